@@ -1,0 +1,1 @@
+"""What ONNX means: values, attributes, the kernel registry and the evaluator."""

@@ -1,0 +1,83 @@
+"""Runs a compiled graph."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
+from onnx_conformance.kernels.value_types import ValueType
+from onnx_conformance.kernels.values import Operand
+
+Scope: TypeAlias = Mapping[str, Operand]
+Operation: TypeAlias = Callable[[list[Operand], Scope], list[Operand]]
+
+
+@dataclass(slots=True)
+class Step:
+    """One node. An empty name is an omitted input or output."""
+
+    label: str
+    operation: Operation
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    captures: frozenset[str]  # what its subgraphs read from the scope
+    last_uses: tuple[str, ...] = ()
+
+    def run(self, scope: dict[str, Operand]) -> None:
+        """Add the node's outputs to `scope`."""
+        try:
+            results = self.operation([scope[name] if name else None for name in self.inputs], scope)
+        except (InvalidInput, Unsupported) as error:
+            raise type(error)(f"{self.label}: {error}") from None
+        scope.update(pair for pair in zip(self.outputs, results, strict=False) if pair[0])
+
+    def release(self, scope: dict[str, Operand]) -> None:
+        for name in self.last_uses:
+            scope.pop(name, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A graph or a function body, with a step for each node."""
+
+    inputs: Mapping[str, ValueType | None]
+    outputs: tuple[str, ...]
+    output_types: tuple[ValueType | None, ...]
+    initializers: Scope
+    steps: tuple[Step, ...]
+    captures: frozenset[str]
+
+    def required_inputs(self) -> Iterator[str]:
+        return (name for name in self.inputs if name not in self.initializers)
+
+    def run(self, given: Scope) -> list[Operand]:
+        scope = {**self.initializers, **given}
+        # Overflow and NaN are results here, not accidents.
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                step.run(scope)
+                step.release(scope)
+        return [scope[name] if name else None for name in self.outputs]
+
+
+class Subgraph:
+    """A graph attribute as a kernel gets it: a function that sees the enclosing scope."""
+
+    def __init__(self, plan: Plan, outer: Scope) -> None:
+        self._plan = plan
+        self._captured = {name: outer[name] for name in plan.captures}
+
+    @property
+    def output_types(self) -> Sequence[ValueType | None]:
+        return self._plan.output_types
+
+    def __call__(self, *inputs: Operand) -> list[Operand]:
+        names = list(self._plan.inputs)
+        if len(inputs) != len(names):
+            names = list(self._plan.required_inputs())
+        require(
+            len(inputs) == len(names), f"its graph takes {len(names)} inputs, not {len(inputs)}"
+        )
+        return self._plan.run(self._captured | dict(zip(names, inputs, strict=True)))

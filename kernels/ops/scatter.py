@@ -1,0 +1,180 @@
+"""ScatterND, ScatterElements, Scatter and our own ScatterNd, on one core."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnx_conformance.kernels.attribute import Attribute, AttributeKind
+from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.errors import checked_shape, require
+from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rounding import round_to, widen
+from onnx_conformance.kernels.rules import (
+    FLAG,
+    int_list,
+    normalize_axis,
+    normalize_indices,
+    require_rank,
+    require_shape,
+)
+from onnx_conformance.kernels.schema import OWN, OWN_SCHEMAS, AttributeSpec, Parameter, Schema
+
+FUNCTIONS = ("update", "add", "sub", "max", "min", "mul")
+_UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "max": np.maximum,
+    "min": np.minimum,
+    "mul": np.multiply,
+}
+
+
+def scatter_rows(data: Array, rows: Array, updates: Array, function: str) -> Array:
+    """Combine `updates[i]` into `data[rows[i]]`. Repeated rows accumulate."""
+    if function in ("none", "update"):
+        written = np.zeros(len(data), bool)
+        written[rows] = True
+        distinct = np.count_nonzero(written) == len(rows) or not updates.size
+        require(distinct, "without a reduction, no two indices may name the same element")
+        result = data.copy()
+        result[rows] = updates
+        return result
+    data_type = DataType.of(data)
+    is_ordered = data_type.family != "complex" or function not in ("max", "min")
+    require(data_type is not DataType.STRING and is_ordered, f"{data_type} has no {function}")
+    width = data.shape[1]
+    # `ufunc.at` is fast only on flat arrays.
+    targets = rows if width == 1 else (rows[:, None] * width + np.arange(width)).ravel()
+    values, result = widen(updates).ravel(), np.array(widen(data), order="C").ravel()
+    if function == "mean":
+        require(data_type.is_float or data_type.is_integer, f"{data_type} has no mean")
+        result = _means(result, targets, values)
+    else:
+        _UFUNCS[function].at(result, targets, values)
+    return round_to(result.reshape(data.shape), data_type)
+
+
+def _means(data: Array, targets: Array, values: Array) -> Array:
+    """Dividing before adding keeps sums from overflowing. Integers round down."""
+    counts = np.bincount(targets, minlength=data.size) + 1
+    if data.dtype.kind == "f":
+        total: Array = data.copy()
+        np.add.at(total, targets, values)
+        shares: Array = data / counts
+        np.add.at(shares, targets, values / counts[targets])
+        return np.where(np.isfinite(total), total / counts, shares)
+    counts = counts.astype(np.uint64 if data.dtype.kind == "u" else np.int64)
+    quotients, remainders = np.divmod(data, counts)
+    np.add.at(quotients, targets, values // counts[targets])
+    np.add.at(remainders, targets, values % counts[targets])
+    return np.asarray(quotients + remainders // counts)
+
+
+@kernel("ScatterND", until=15, widen=False)
+@kernel("ScatterND", since=16, until=17, widen=False, reduction=("none", "add", "mul"))
+@kernel(
+    "ScatterND", since=18, until=28, widen=False, reduction=("none", "add", "mul", "max", "min")
+)
+@kernel("ScatterND", since=29, widen=False, reduction=("none", "add", "mul", "max", "min", "mean"))
+def scatter_nd(data: Array, indices: Array, updates: Array, *, reduction: str = "none") -> Array:
+    require(data.ndim >= 1 and indices.ndim >= 1, "data and indices must have rank 1 or more")
+    depth = indices.shape[-1]
+    require(depth <= data.ndim, f"index tuples of {depth} do not fit data of rank {data.ndim}")
+    require_shape(updates, indices.shape[:-1] + data.shape[depth:], "updates")
+    rows = np.zeros(indices.shape[:-1], np.int64)
+    for axis, size in enumerate(data.shape[:depth]):
+        rows = rows * size + normalize_indices(indices[..., axis], size)
+    height, width = math.prod(data.shape[:depth]), math.prod(data.shape[depth:])
+    slices = updates.reshape(rows.size, width)
+    result = scatter_rows(data.reshape(height, width), rows.ravel(), slices, reduction)
+    return result.reshape(data.shape)
+
+
+@kernel("Scatter", widen=False)
+@kernel("ScatterElements", until=15, widen=False)
+@kernel("ScatterElements", since=16, until=17, widen=False, reduction=("none", "add", "mul"))
+@kernel(
+    "ScatterElements",
+    since=18,
+    until=28,
+    widen=False,
+    reduction=("none", "add", "mul", "max", "min"),
+)
+@kernel(
+    "ScatterElements", since=29, widen=False, reduction=("none", "add", "mul", "max", "min", "mean")
+)
+def scatter_elements(
+    data: Array, indices: Array, updates: Array, *, axis: int, reduction: str = "none"
+) -> Array:
+    axis = normalize_axis(axis, data.ndim)
+    require_rank(indices, data.ndim, "indices")
+    require_shape(updates, indices.shape, "updates")
+    require(
+        all(indices.shape[i] <= data.shape[i] for i in range(data.ndim) if i != axis),
+        f"indices {list(indices.shape)} exceed data {list(data.shape)} off the axis",
+    )
+    strides = [math.prod(data.shape[i + 1 :]) for i in range(data.ndim)]
+    rows = normalize_indices(indices, data.shape[axis]) * strides[axis]
+    for other, position in enumerate(np.ix_(*map(np.arange, indices.shape))):
+        if other != axis:
+            rows += position * strides[other]
+    result = scatter_rows(data.reshape(-1, 1), rows.ravel(), updates.reshape(-1, 1), reduction)
+    return result.reshape(data.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class ScatterNd:
+    """Arm NN's descriptor. Unlike there, repeated indices accumulate, as in ONNX."""
+
+    function: str = "update"
+    input_enabled: bool = True
+    axis: int = 0
+    axis_enabled: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.function in FUNCTIONS, f"function must be one of {', '.join(FUNCTIONS)}")
+        require(not self.axis_enabled, "scattering along an axis is not supported")
+
+    def __call__(self, first: Array, indices: Array, updates: Array) -> Array:
+        """With the input disabled, `first` is a shape and the data starts at zero."""
+        if self.input_enabled:
+            require(first.dtype == updates.dtype, "the input and the updates must have one type")
+        else:
+            require(DataType.of(first).is_integer, "the shape must hold integers")
+            first = np.zeros(checked_shape(int_list(first, "the shape")), updates.dtype)
+        return scatter_nd(first, indices, updates, reduction=self.function)
+
+
+@kernel(
+    "ScatterNd", domain=OWN, widen=False, function=FUNCTIONS, input_enabled=FLAG, axis_enabled=(0,)
+)
+def scatter_nd_by_descriptor(
+    first: Array, indices: Array, updates: Array, *, function: str, input_enabled: int, axis: int
+) -> Array:
+    return ScatterNd(function, bool(input_enabled), axis)(first, indices, updates)
+
+
+def _own_schema() -> Schema:
+    numbers = frozenset(
+        each.type_string
+        for each in DataType
+        if each <= DataType.BFLOAT16 and (each.is_float or each.is_integer)
+    )
+    indices = frozenset({DataType.INT32.type_string, DataType.INT64.type_string})
+    defaults = (
+        Attribute.of("function", AttributeKind.STRING, "update"),
+        Attribute.of("input_enabled", AttributeKind.INT, 1),
+        Attribute.of("axis", AttributeKind.INT, 0),
+        Attribute.of("axis_enabled", AttributeKind.INT, 0),
+    )
+    inputs = (
+        Parameter("data_or_shape", "D", numbers),
+        Parameter("indices", "Tind", indices),
+        Parameter("updates", "T", numbers),
+    )
+    attributes = {default.name: AttributeSpec(default.kind, default) for default in defaults}
+    return Schema(OWN, "ScatterNd", 1, inputs, (Parameter("output", "T", numbers),), attributes, 3)
+
+
+OWN_SCHEMAS["ScatterNd"] = _own_schema()

@@ -1,0 +1,40 @@
+"""Widening before a computation, and the single rounding after it."""
+
+import numpy as np
+
+from onnx_conformance.kernels.datatypes import Array, DataType
+
+
+def widen(x: Array) -> Array:
+    """Floats as float64 and complex numbers as complex128; anything else as it is."""
+    family = DataType.of(x).family
+    if family == "float":
+        return x.astype(np.float64, copy=False)
+    return x.astype(np.complex128, copy=False) if family == "complex" else x
+
+
+def round_to(x: Array, target: DataType) -> Array:
+    """`x` in the type `target`. Floats round once, to nearest even; integers wrap."""
+    if x.dtype == target.dtype:
+        return x
+    if target.is_integer and DataType.of(x).is_inexact:
+        raise TypeError(f"a {target} result must be computed in integers, not in {x.dtype}")
+    if target.is_float and target >= DataType.BFLOAT16:
+        # ml_dtypes converts through float32, which would round twice.
+        x = float32_rounded_to_odd(x.astype(np.float64, copy=False))
+    return x.astype(target.dtype)
+
+
+def float32_rounded_to_odd(x: Array) -> Array:
+    """Truncate, and set the last bit if anything was lost, so a later rounding is still right."""
+    nearest = x.astype(np.float32)
+    toward_zero = nearest.view(np.uint32) - (np.abs(nearest) > np.abs(x))
+    inexact = (nearest != x) & ~np.isnan(x)
+    return np.asarray(toward_zero | inexact, np.uint32).view(np.float32)
+
+
+def ulp_of(magnitude: Array, data_type: DataType) -> Array:
+    """The spacing of `data_type`'s values at each finite float64 magnitude."""
+    info = data_type.float_info
+    _, exponent = np.frexp(np.maximum(magnitude, float(info.smallest_normal)))
+    return np.asarray(np.ldexp(1.0, exponent - 1 - info.nmant))

@@ -1,0 +1,181 @@
+"""Operator signatures, read from `onnx.defs`, and the check of a call against them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import onnx.defs
+
+from onnx_conformance.kernels.attribute import Attribute, AttributeKind
+from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
+
+ML = "ai.onnx.ml"
+PREVIEW = "ai.onnx.preview"
+TRAINING = "ai.onnx.preview.training"
+OWN = "onnx_conformance"
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A formal input or output. `types` are spelled as in schemas, such as `tensor(float)`."""
+
+    name: str
+    type_parameter: str
+    types: frozenset[str]
+    optional: bool = False
+    variadic: bool = False
+    homogeneous: bool = True
+
+    def allows(self, type_string: str) -> bool:
+        if type_string == "seq(?)":
+            return any("seq(" in allowed for allowed in self.types)
+        return type_string in self.types or f"optional({type_string})" in self.types
+
+
+@dataclass(frozen=True, slots=True)
+class AttributeSpec:
+    kind: AttributeKind
+    default: Attribute | None = None
+    required: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """One version of one operator."""
+
+    domain: str
+    op: str
+    version: int
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    attributes: Mapping[str, AttributeSpec]
+    min_inputs: int
+    deprecated: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.op}-{self.version}"
+
+    @property
+    def type_parameters(self) -> dict[str, frozenset[str]]:
+        return {p.type_parameter: p.types for p in (*self.inputs, *self.outputs)}
+
+    def input_at(self, index: int) -> Parameter:
+        return _parameter_at(self.inputs, index, "inputs")
+
+    def output_at(self, index: int) -> Parameter:
+        return _parameter_at(self.outputs, index, "outputs")
+
+    def with_defaults(self, given: Mapping[str, Attribute]) -> dict[str, Attribute]:
+        for name, attribute in given.items():
+            require(name in self.attributes, f"there is no attribute {name!r}")
+            kind = self.attributes[name].kind
+            require(
+                attribute.kind is kind, f"{name} must be {kind.name}, not {attribute.kind.name}"
+            )
+        for name, spec in self.attributes.items():
+            require(name in given or not spec.required, f"the attribute {name} is required")
+        defaults = {name: spec.default for name, spec in self.attributes.items() if spec.default}
+        return defaults | dict(given)
+
+    def bind_types(self, input_types: Sequence[str | None]) -> dict[str, str]:
+        """The type that these inputs give to each type parameter."""
+        count = len(input_types)
+        require(count >= self.min_inputs, f"{self.min_inputs} inputs are required, not {count}")
+        bound: dict[str, str] = {}
+        for index, given in enumerate(input_types):
+            formal = self.input_at(index)
+            if given is None:
+                may_be_empty = any(allowed.startswith("optional") for allowed in formal.types)
+                require(formal.optional or may_be_empty, f"the input {formal.name} is required")
+            elif not formal.allows(given):
+                allowed = ", ".join(sorted(formal.types))
+                raise InvalidInput(f"{formal.name} is {given}, but must be one of {allowed}")
+            elif formal.homogeneous and bound.setdefault(formal.type_parameter, given) != given:
+                first = bound[formal.type_parameter]
+                raise InvalidInput(f"{formal.type_parameter} cannot be both {first} and {given}")
+        return bound
+
+
+def _parameter_at(parameters: tuple[Parameter, ...], index: int, role: str) -> Parameter:
+    if index < len(parameters):
+        return parameters[index]
+    require(parameters and parameters[-1].variadic, f"there are at most {len(parameters)} {role}")
+    return parameters[-1]
+
+
+OWN_SCHEMAS: dict[str, Schema] = {}
+
+
+def canonical_domain(domain: str) -> str:
+    return "" if domain == "ai.onnx" else domain
+
+
+def newest_opset(domain: str) -> int | None:
+    """The newest opset of `domain` in the installed onnx, if it has that domain."""
+    if domain == OWN:
+        return 1
+    versions = onnx.defs.C.schema_version_map().get(domain)
+    return versions[1] if versions else None
+
+
+def find_schema(domain: str, op: str, opset: int) -> Schema | None:
+    """The version of an operator that is in force at `opset`."""
+    newest = newest_opset(domain)
+    if newest is not None and opset > newest:
+        # get_schema would answer with the last version it knows, which may no longer be the rule.
+        where = f"opset {opset} of {domain or 'ai.onnx'}"
+        raise Unsupported(f"{where} is newer than onnx {onnx.__version__}, which ends at {newest}")
+    if domain == OWN:
+        return OWN_SCHEMAS.get(op)
+    try:
+        version = onnx.defs.get_schema(op, opset, domain).since_version
+    except onnx.defs.SchemaError:
+        return None
+    return _converted(domain, op, version)
+
+
+@cache
+def standard_versions() -> dict[tuple[str, str], list[int]]:
+    """The versions of every (domain, operator) in the installed onnx, ascending."""
+    versions: dict[tuple[str, str], list[int]] = {}
+    for schema in onnx.defs.get_all_schemas_with_history():
+        versions.setdefault((schema.domain, schema.name), []).append(schema.since_version)
+    return {key: sorted(versions[key]) for key in sorted(versions)}
+
+
+def versions_of(domain: str, op: str) -> list[Schema]:
+    return [_converted(domain, op, v) for v in standard_versions().get((domain, op), [])]
+
+
+@cache
+def _converted(domain: str, op: str, version: int) -> Schema:
+    source = onnx.defs.get_schema(op, version, domain)
+    attributes = {
+        name: AttributeSpec(
+            AttributeKind(int(spec.type)),  # type: ignore[call-overload]
+            Attribute.from_proto(spec.default_value) if spec.default_value.type else None,
+            spec.required,
+        )
+        for name, spec in source.attributes.items()
+    }
+    inputs, outputs = (tuple(map(_parameter, side)) for side in (source.inputs, source.outputs))
+    return Schema(
+        domain, op, version, inputs, outputs, attributes, source.min_input, source.deprecated
+    )
+
+
+def _parameter(source: onnx.defs.OpSchema.FormalParameter) -> Parameter:
+    # `types` spells maps as map(int64,tensor(float)), and the constraints as map(int64, float).
+    types = frozenset(
+        name.replace(",tensor(", ", ").removesuffix(")") if "map(" in name else name
+        for name in source.types
+    )
+    options = onnx.defs.OpSchema.FormalParameterOption
+    return Parameter(
+        source.name,
+        source.type_str,
+        types,
+        optional=source.option == options.Optional,
+        variadic=source.option == options.Variadic,
+        homogeneous=source.is_homogeneous,
+    )
