@@ -1,0 +1,1 @@
+"""What to test: the Case type and its sources."""

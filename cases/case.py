@@ -1,0 +1,118 @@
+"""A case, and its entry in a suite."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import onnx
+
+from onnx_conformance.kernels.compiler import opsets_of
+from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.errors import Unsupported
+from onnx_conformance.kernels.schema import canonical_domain, find_schema
+from onnx_conformance.kernels.tensor import Tensor
+from onnx_conformance.kernels.value_types import (
+    MapType,
+    TensorType,
+    ValueType,
+    type_from_proto,
+)
+from onnx_conformance.kernels.values import Value
+
+DEFAULT_DOMAIN = "ai.onnx"
+
+
+class DiscoveryError(Exception):
+    """A source of cases cannot be listed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    """A float may be off by `atol + rtol * |expected|`. The defaults are ONNX's."""
+
+    rtol: float = 1e-3
+    atol: float = 1e-7
+
+
+@dataclass(frozen=True, slots=True)
+class DataSet:
+    """`budgets` replaces the tolerance of an output by the error allowed in each element."""
+
+    inputs: tuple[Value, ...]
+    expected: tuple[Value, ...] | None
+    budgets: tuple[Tensor | None, ...] = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    model_bytes: bytes
+    data_sets: tuple[DataSet, ...]
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    rule: str = ""  # what the case is about, in a sentence
+    expected_from_reference: bool = False  # if so, the expected values cannot judge `ref`
+
+    @cached_property
+    def model(self) -> onnx.ModelProto:
+        return onnx.ModelProto.FromString(self.model_bytes)
+
+
+def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """The graph's inputs that have no initializer, which a data set gives by position."""
+    graph = model.graph
+    stored = {t.name for t in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
+    return [info for info in graph.input if info.name not in stored]
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """What a case tests. A graph of several operators has them joined by "+" in `op`."""
+
+    op: str = ""
+    domain: str = DEFAULT_DOMAIN
+    opset: int = 0
+    version: int = 0  # of the operator; 0 if there is no single one
+    types: tuple[str, ...] = ()  # of the inputs and outputs, in order of appearance
+
+    @property
+    def ops(self) -> list[str]:
+        return self.op.split("+")
+
+    @staticmethod
+    def of(model: onnx.ModelProto) -> "Subject":
+        graph = model.graph
+        nodes = [node for node in graph.node if node.op_type != "Constant"] or list(graph.node)
+        ops = sorted({node.op_type for node in nodes})
+        domain = max((canonical_domain(node.domain) for node in nodes), default="")
+        opset = opsets_of(model).get(domain, 0)
+        try:
+            schema = find_schema(domain, ops[0], opset) if len(ops) == 1 else None
+        except Unsupported:
+            schema = None
+        declared = (type_from_proto(info.type) for info in (*graph.input, *graph.output))
+        types = dict.fromkeys(each.label for value in declared for each in _data_types(value))
+        version = schema.version if schema else 0
+        return Subject("+".join(ops), domain or DEFAULT_DOMAIN, opset, version, tuple(types))
+
+
+def _data_types(declared: ValueType | None) -> Iterator[DataType]:
+    if isinstance(declared, TensorType):
+        if declared.data_type:
+            yield declared.data_type
+    elif isinstance(declared, MapType):
+        yield declared.key
+        yield from _data_types(declared.value)
+    elif declared is not None:
+        yield from _data_types(declared.element)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Enough to list and select a case. `load` builds it, or raises InvalidInput."""
+
+    id: str
+    subject: Subject
+    load: Callable[[], Case]
+
+    @property
+    def name(self) -> str:
+        return self.id.rpartition("/")[2]
