@@ -1,0 +1,1 @@
+"""What people read: the results format and its renderers."""

@@ -1,0 +1,118 @@
+"""The format of `results.json`, which docs/results.md describes."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, get_args
+
+from onnx_conformance.reports.evidence import Evidence
+from onnx_conformance.reports.files import ReportError
+
+SCHEMA_VERSION = 1
+RESULTS_FILE = "results.json"
+
+# Both gravest first.
+Status: TypeAlias = Literal[
+    "crash", "timeout", "mismatch", "error", "invalid", "disputed", "unsupported", "pass"
+]
+DifferenceKind: TypeAlias = Literal["kind", "type", "shape", "value", "precision"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+DIFFERENCES: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
+FAILING: frozenset[Status] = frozenset({"crash", "timeout", "mismatch", "error", "invalid"})
+
+# Which of the three observations differs from the other two; "all" if no two agree.
+Alone: TypeAlias = Literal["backend", "oracle", "expected", "all"]
+
+
+class Finding(TypedDict):
+    """How one runtime did on one case."""
+
+    status: Status
+    difference: NotRequired[DifferenceKind]
+    message: NotRequired[str]
+    max_ulp: NotRequired[str]
+    lowered_opset: NotRequired[int]
+    signal: NotRequired[str]
+    last_output: NotRequired[str]
+
+
+class OracleFinding(Finding):
+    name: str
+
+
+class Result(Finding):
+    case: str
+    backend: str
+    op: str
+    opset: int
+    domain: NotRequired[str]
+    version: NotRequired[int]
+    types: NotRequired[list[str]]
+    oracle: NotRequired[OracleFinding]
+    alone: NotRequired[Alone]
+    rerun: NotRequired[str]
+    evidence: NotRequired[Evidence]
+
+
+class Shard(TypedDict):
+    index: int  # from 1
+    count: int
+    selection: str  # a digest of the test ids of all shards together
+
+
+class Run(TypedDict, total=False):
+    schema_version: int
+    date: str
+    command: str
+    complete: bool
+    planned: int  # how many results a complete run has
+    shard: Shard
+    environment: dict[str, str]
+    backends: dict[str, str]  # the version of each backend and oracle
+    operators: dict[str, dict[str, dict[str, list[str]]]]  # domain, operator, version: types
+    results: list[Result]
+
+
+def is_divergence(result: Result) -> bool:
+    """Whether the backend or its oracle failed."""
+    return result["status"] in FAILING or result.get("oracle", result)["status"] in FAILING
+
+
+def count_statuses(findings: Iterable[Finding]) -> dict[Status, int]:
+    """The statuses that occur, mildest first."""
+    counts = Counter(finding["status"] for finding in findings)
+    return {status: counts[status] for status in reversed(STATUSES) if counts[status]}
+
+
+def dump_results(run: Run) -> str:
+    """One result to a line, so that the file can be searched and compared as text."""
+    head = json.dumps({key: value for key, value in run.items() if key != "results"})
+    lines = ",\n".join(json.dumps(result, allow_nan=False) for result in run["results"])
+    return f'{head[:-1]},\n"results": [\n{lines}\n]}}\n'
+
+
+def read_results(path: Path) -> Run:
+    """Read a `results.json`, or the one in a folder."""
+    path = path / RESULTS_FILE if path.is_dir() else path
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise ReportError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise ReportError(f"{path}: damaged, not valid JSON ({error})") from None
+    if problem := _problem(stored):
+        raise ReportError(f"{path}: {problem}")
+    run: Run = stored
+    return run
+
+
+def _problem(stored: Any) -> str | None:
+    version = stored.get("schema_version") if isinstance(stored, dict) else None
+    if type(version) is not int:
+        return "not a results file, since it has no schema_version"
+    if version > SCHEMA_VERSION:
+        return f"schema_version {version} is newer than {SCHEMA_VERSION}; upgrade onnx-conformance"
+    if not isinstance(stored.get("results"), list):
+        return "damaged, it has no list of results"
+    return None

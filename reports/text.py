@@ -1,0 +1,138 @@
+"""Results as text for a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from onnx_conformance.reports.evidence import Evidence, OutputError
+from onnx_conformance.reports.results import FAILING, Finding, Result, count_statuses
+
+_LISTED_OPERATORS = 25
+
+
+def printable(text: str) -> str:
+    """Text from a model or a backend, with nothing that a terminal would act on."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def status_phrase(finding: Finding) -> str:
+    phrase: str = finding["status"]
+    if "difference" in finding:
+        phrase += f" in {finding['difference']}"
+    if "lowered_opset" in finding:
+        phrase += f" (lowered to opset {finding['lowered_opset']})"
+    return phrase
+
+
+def agreement(result: Result) -> str:
+    """Who agrees with whom."""
+    backend, oracle = result["backend"], result.get("oracle")
+    if oracle is None:
+        return "No oracle gave a second opinion."
+    name = oracle["name"]
+    match result.get("alone"):
+        case "backend":
+            return f"{backend} stands alone: {name} agrees with the expected value."
+        case "oracle":
+            return f"{name} stands alone: {backend} agrees with the expected value."
+        case "expected":
+            return f"The expected value stands alone: {backend} and {name} agree with each other."
+        case "all":
+            return f"No two agree: {backend}, {name} and the expected value all differ."
+    if result["status"] == oracle["status"] == "mismatch":
+        return f"{backend} and {name} disagree, and there is no independent expected value."
+    return f"No third opinion decides: {backend} is {result['status']}, {name} {oracle['status']}."
+
+
+def describe_result(result: Result) -> str:
+    """Everything that a failed test tells."""
+    lines = [*_finding_lines(result["backend"], result)]
+    if oracle := result.get("oracle"):
+        lines += _finding_lines(f"oracle {oracle['name']}", oracle)
+    if result["status"] != "invalid":
+        lines.append(agreement(result))
+    if result["op"]:
+        version = f"-{result['version']}" if result.get("version") else ""
+        lines.append(f"operator: {result['op']}{version} at opset {result['opset']}")
+    if evidence := result.get("evidence"):
+        lines += _evidence_lines(result, evidence)
+    if "rerun" in result:
+        lines.append(f"rerun: {result['rerun']}")
+    return printable("\n".join(lines))
+
+
+def _finding_lines(who: str, finding: Finding) -> Iterator[str]:
+    message = f": {finding['message']}" if "message" in finding else ""
+    yield f"{who}: {status_phrase(finding)}{message}"
+    if output := finding.get("last_output"):
+        yield "  its last output:"
+        yield from (f"  | {line}" for line in output.splitlines())
+
+
+def _evidence_lines(result: Result, evidence: Evidence) -> Iterator[str]:
+    if evidence["rule"]:
+        yield f"rule: {evidence['rule']}"
+    for node in evidence["nodes"][:5]:
+        attributes = ", ".join(f"{name}={value}" for name, value in node["attributes"].items())
+        call = f"{node['op']}{attributes and f'<{attributes}>'}({', '.join(node['inputs'])})"
+        yield f"node: {', '.join(node['outputs'])} = {call}"
+    if evidence["node_count"] > 5:
+        yield f"and {evidence['node_count'] - 5} more nodes"
+    for given in evidence["inputs"]:
+        yield f"input {given['name']}: {given['summary']}"
+    yield f"tolerance: {evidence['tolerance']}"
+    oracle = result["oracle"]["name"] if "oracle" in result else ""
+    for output in evidence["outputs"]:
+        errors = {
+            result["backend"]: output.get("backend_error"),
+            oracle: output.get("oracle_error"),
+        }
+        for who, error in errors.items():
+            if error:
+                yield from _error_lines(f"output {output['name']} of {who}", error)
+
+
+def _error_lines(title: str, error: OutputError) -> Iterator[str]:
+    yield f"{title}: {error['message']}"
+    if "worst" not in error:
+        return
+    yield (
+        f"  largest error: absolute {error['max_absolute']}, relative {error['max_relative']}, "
+        f"{error['max_ulp']} ULP"
+    )
+    for each in error["worst"]:
+        yield (
+            f"  {each['index']} got {each['actual']}, expected {each['expected']} "
+            f"(absolute {each['absolute']}, relative {each['relative']}, {each['ulp']} ULP)"
+        )
+
+
+def counts_phrase(findings: Sequence[Finding]) -> str:
+    phrase = ", ".join(f"{count} {status}" for status, count in count_statuses(findings).items())
+    lowered = sum("lowered_opset" in each and each["status"] == "pass" for each in findings)
+    return phrase + (f" ({lowered} of the passes at a lower opset)" if lowered else "")
+
+
+def summary_lines(results: Iterable[Result]) -> Iterator[str]:
+    """The counts for each backend and its oracle, and the oracle's divergences."""
+    by_backend = defaultdict[str, list[Result]](list)
+    for result in results:
+        by_backend[result["backend"]].append(result)
+    for backend, own in by_backend.items():
+        yield printable(f"{backend}: {counts_phrase(own)}")
+        if opinions := [result["oracle"] for result in own if "oracle" in result]:
+            yield printable(f"  oracle {opinions[0]['name']}: {counts_phrase(opinions)}")
+            yield from map(printable, _oracle_divergences(own))
+
+
+def _oracle_divergences(results: Iterable[Result]) -> Iterator[str]:
+    groups = defaultdict[tuple[str, str], list[str]](list)
+    for result in results:
+        if (oracle := result.get("oracle")) and oracle["status"] in FAILING:
+            groups[result["op"], status_phrase(oracle)].append(result["case"])
+    if groups:
+        yield f"  the oracle diverges on {sum(map(len, groups.values()))} cases:"
+    for (op, phrase), cases in sorted(groups.items())[:_LISTED_OPERATORS]:
+        more = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
+        yield f"    {op}, {phrase}: {cases[0]}{more}"
+    if len(groups) > _LISTED_OPERATORS:
+        yield f"    and {len(groups) - _LISTED_OPERATORS} more groups, listed in the report"

@@ -1,0 +1,1 @@
+"""How to judge: the pytest plugin, backends, isolation, comparison and the command line."""

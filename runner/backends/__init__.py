@@ -1,0 +1,1 @@
+"""Adapters, each of which runs models on one runtime inside a child process."""

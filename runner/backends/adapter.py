@@ -1,0 +1,55 @@
+"""What the child process needs from a backend."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import onnx
+
+from onnx_conformance.kernels.native import from_native
+from onnx_conformance.kernels.value_types import type_from_proto
+from onnx_conformance.kernels.values import Value, to_value
+from onnx_conformance.runner.backends.spec import BackendError
+from onnx_conformance.runner.outcome import Answer
+
+Feeds: TypeAlias = Sequence[Sequence[Value]]
+
+
+class Adapter(Protocol):
+    version: str
+
+    def run(self, model: bytes, feeds: Feeds) -> Answer:
+        """Run each data set's inputs. NotImplementedError means that the backend declines."""
+
+
+class CaseBreaksSpec(Exception):
+    """Only the reference may say so."""
+
+
+class LoweredRunFailed(Exception):
+    """Labels its cause with the opset to which the model had been lowered."""
+
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+
+
+def require_options(options: Mapping[str, str], known: Collection[str]) -> None:
+    for name in options:
+        if name not in known:
+            raise BackendError(f"it has no option {name!r}; it has {', '.join(known) or 'none'}")
+
+
+def choice(options: Mapping[str, str], name: str, values: Mapping[str, Any], default: str) -> Any:
+    """What the option `name` selects from `values`."""
+    chosen = options.get(name, default).lower()
+    if chosen not in values:
+        raise BackendError(f"{name} must be one of {', '.join(values)}, not {chosen!r}")
+    return values[chosen]
+
+
+def output_values(natives: Sequence[Any], model: onnx.ModelProto) -> tuple[Value, ...]:
+    """A backend's outputs as they are, however many it gave."""
+    declared = [type_from_proto(info.type) for info in model.graph.output]
+    return tuple(
+        to_value(from_native(native, declared[index] if index < len(declared) else None))
+        for index, native in enumerate(natives)
+    )

@@ -1,0 +1,37 @@
+"""Our own kernels."""
+
+from importlib.metadata import version
+
+import onnx
+
+from onnx_conformance.kernels.compiler import compile_model
+from onnx_conformance.kernels.errors import InvalidInput
+from onnx_conformance.kernels.registry import builtin_registry
+from onnx_conformance.kernels.values import Value, to_operand, to_value
+from onnx_conformance.runner.backends.adapter import CaseBreaksSpec, Feeds, require_options
+from onnx_conformance.runner.backends.spec import BackendSpec
+from onnx_conformance.runner.outcome import Answer
+
+
+def run_reference(model: onnx.ModelProto, feeds: Feeds) -> list[tuple[Value, ...]]:
+    plan = compile_model(model)
+    names = list(plan.required_inputs())
+    scopes = (dict(zip(names, map(to_operand, inputs), strict=True)) for inputs in feeds)
+    return [tuple(map(to_value, plan.run(scope))) for scope in scopes]
+
+
+class Reference:
+    def __init__(self) -> None:
+        self.version = version("onnx-conformance")
+        builtin_registry()
+
+    def run(self, model: bytes, feeds: Feeds) -> Answer:
+        try:
+            return Answer(run_reference(onnx.ModelProto.FromString(model), feeds))
+        except InvalidInput as error:
+            raise CaseBreaksSpec(str(error)) from None
+
+
+def start(spec: BackendSpec) -> Reference:
+    require_options(spec.options, ())
+    return Reference()

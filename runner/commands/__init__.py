@@ -1,0 +1,1 @@
+"""One module for each command: its docstring is the help, beside `add_arguments` and `run`."""

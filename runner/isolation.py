@@ -1,0 +1,132 @@
+"""Backends in persistent child processes, so that a crash or a hang costs one case."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
+
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+from onnx_conformance.runner.process import ChildProcess, wait_for
+
+# Starting a child needs neither numpy nor onnx, so it can overlap with our own import of them.
+if TYPE_CHECKING:
+    from onnx_conformance.cases.case import Case
+    from onnx_conformance.runner.outcome import Outcome
+
+DEFAULT_TIMEOUT = 60.0
+_START_SECONDS = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    seconds: float = DEFAULT_TIMEOUT
+    memory_mb: int = 0  # 0 for no cap
+
+
+class IsolatedBackend:
+    """Starts at once in the background, and again after each crash or hang."""
+
+    def __init__(self, spec: BackendSpec, limits: Limits) -> None:
+        self.spec, self._limits = spec, limits
+        self.version = ""
+        self._launch()
+
+    def _launch(self) -> None:
+        # The parallelism is across processes; a BLAS pool in each would only contend.
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "ORT_DISABLE_TELEMETRY": "1"}
+        # pytest may have added to the path, as its `pythonpath` setting does.
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        self._child = ChildProcess(
+            [sys.executable, "-P", "-u", "-m", f"{__package__}.child"],
+            [json.dumps(asdict(self.spec)), str(self._limits.memory_mb << 20)],
+            environment,
+        )
+        self._is_ready, self._served = False, 0
+
+    def await_start(self) -> None:
+        """Raise BackendError if the backend cannot start."""
+        from onnx_conformance.cases.packing import Unpacker
+
+        if self._is_ready and self._child.exit_code is not None:
+            self.close()
+            self._launch()
+        if self._is_ready:
+            return
+        self._child.expect(max(_START_SECONDS, self._limits.seconds))
+        wait_for([self._child])
+        if self._child.state == "replied":
+            greeting = Unpacker(self._child.reply).header
+        else:
+            greeting = {"problem": f"it {self._ending()}\n{self._child.last_output}".strip()}
+        if "problem" in greeting:
+            self.close()
+            raise BackendError(
+                f"the backend {self.spec.name!r} cannot start: {greeting['problem']}"
+            )
+        self.version, self._is_ready = greeting["version"], True
+
+    def close(self) -> None:
+        self._child.kill()
+
+    def _ending(self) -> str:
+        if self._child.state == "timed out":
+            return "did not answer in time"
+        return (
+            f"died of {self._signal()}"
+            if self._signal()
+            else f"exited with {self._child.exit_code}"
+        )
+
+    def _signal(self) -> str:
+        code = -(self._child.exit_code or 0)
+        return next((each.name for each in signal.Signals if each == code), "")
+
+    def _submit(self, request: bytes) -> None:
+        self._child.expect(self._limits.seconds, request)
+        self._served += 1
+
+    def _outcome(self, request: bytes) -> "Outcome":
+        from onnx_conformance.cases.packing import Unpacker
+        from onnx_conformance.runner.outcome import Answer, NoAnswer
+
+        child = self._child
+        if child.state == "timed out":
+            return NoAnswer(
+                "timeout", f"no answer in {self._limits.seconds:g} s", child.last_output
+            )
+        if child.state == "died":
+            crash = NoAnswer("crash", f"it {self._ending()}", child.last_output, self._signal())
+            if self._served > 1 and not self._crashes_alone(request):
+                doubt = "but not when run again in a new process: an earlier case may be the cause"
+                return replace(crash, message=f"{crash.message}, {doubt}")
+            return crash
+        reply = Unpacker(child.reply)
+        if "failure" in reply.header:
+            return NoAnswer(**reply.header["failure"])
+        return Answer(
+            list(map(reply.values, reply.header["outputs"])), reply.header["lowered_opset"]
+        )
+
+    def _crashes_alone(self, request: bytes) -> bool:
+        self.await_start()
+        self._submit(request)
+        wait_for([self._child])
+        return self._child.state == "died"
+
+
+def run_isolated(backends: Sequence[IsolatedBackend], case: "Case") -> list["Outcome"]:
+    """Run a case on all of them at once. They never see its expected values."""
+    from onnx_conformance.cases.packing import Packer
+
+    packer = Packer()
+    feeds = [packer.values(data.inputs) for data in case.data_sets]
+    request = packer.pack({"model": packer.blob(case.model_bytes), "feeds": feeds})
+    for backend in backends:
+        backend.await_start()
+    for backend in backends:
+        backend._submit(request)
+    wait_for([backend._child for backend in backends])
+    return [backend._outcome(request) for backend in backends]

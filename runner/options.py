@@ -1,0 +1,82 @@
+"""The plugin's options and ini keys, and its test ids."""
+
+import re
+
+import pytest
+
+ID_ROOT = "onnx-conformance"
+# In a subfolder pytest prints ids with a relative path before them.
+_PASTED_ID = re.compile(rf"(?:[^:]*/)?({ID_ROOT}::(.+?)(?:::(.+))?)")
+
+_BACKEND_HELP = (
+    "Run the ONNX conformance cases on this backend (repeatable): ref, onnxruntime, "
+    "onnx-reference, openvino, opencv, tract, a module or module:attribute with the onnx.backend "
+    "API, or 'command:PROGRAM ARGS'. Options follow commas: onnxruntime,optimization=none."
+)
+
+# Each is the option --onnx-NAME and the ini key onnx_NAME.
+LISTS = {
+    "suite": ("LIST", "node (official), edge (ours), generated or all. Default: node,edge."),
+    "cases": ("PATH", "Case folders at any depth, instead of the default suites (repeatable)."),
+    "op": ("LIST", "Only these operators, in any letter case."),
+    "domain": ("LIST", "Only these domains, such as ai.onnx or ai.onnx.ml."),
+    "type": ("LIST", "Only cases with an input or output of one of these types."),
+    "exclude_type": ("LIST", "No case with an input or output of one of these types."),
+}
+VALUES = {
+    "oracle": ("NAME", "The second opinion, or none. Default: onnxruntime for ref, else ref."),
+    "opset": ("RANGE", "Only cases at these opsets: 18, 13-18 or 13-."),
+    "report": ("DIR", "Write results.json, index.html and the summaries there."),
+    "timeout": ("SECONDS", "Per case and backend. Default: 60."),
+    "memory": ("MB", "Cap the memory of each backend's process."),
+    "baseline": ("FILE", "Known failures in TOML: they are xfails, and any change fails."),
+}
+FLAGS = {
+    "strict_oracle": "Fail a test when only its oracle diverges, too.",
+}
+
+
+def _flag(name: str) -> str:
+    return f"--onnx-{name.replace('_', '-')}"
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup(ID_ROOT, "ONNX conformance")
+    group.addoption(
+        "--onnx-backend", action="append", metavar="NAME", help=f"Also --backend. {_BACKEND_HELP}"
+    )
+    for name, (metavar, text) in LISTS.items():
+        group.addoption(_flag(name), action="append", metavar=metavar, help=text)
+        parser.addini(f"onnx_{name}", f"Default of {_flag(name)}.", type="linelist")
+    for name, (metavar, text) in VALUES.items():
+        group.addoption(_flag(name), metavar=metavar, help=text)
+        parser.addini(f"onnx_{name}", f"Default of {_flag(name)}.")
+    for name, text in FLAGS.items():
+        group.addoption(_flag(name), action="store_true", help=text)
+        parser.addini(f"onnx_{name}", f"Default of {_flag(name)}.", type="bool", default=False)
+    group.addoption(
+        "--onnx-update-baseline",
+        action="store_true",
+        help="Rewrite the baseline from this run, keeping its reasons and comments.",
+    )
+    group.addoption("--onnx-shard", metavar="I/N", help="Run the I-th of N parts, counted from 1.")
+
+
+def add_short_backend_option(parser: pytest.Parser) -> None:
+    parser.getgroup(ID_ROOT).addoption(
+        "--backend", action="append", dest="onnx_backend", metavar="NAME", help=_BACKEND_HELP
+    )
+
+
+def pasted_id(argument: str) -> re.Match[str] | None:
+    """The groups are the whole id, its backend and, if there is one, its case."""
+    return _PASTED_ID.fullmatch(argument)
+
+
+def id_part(text: str) -> str:
+    """pytest gives brackets and double colons a meaning of their own."""
+    return text.replace("[", "(").replace("]", ")").replace("::", ":")
+
+
+def is_requested(config: pytest.Config) -> bool:
+    return bool(config.getoption("onnx_backend")) or any(map(pasted_id, config.args))

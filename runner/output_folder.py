@@ -1,0 +1,35 @@
+"""Output folders that appear whole or not at all, and never replace anything."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from onnx_conformance.reports.files import ReportError
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ReportError(f"{folder} is in use; give a new or empty folder")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A draft to fill, which becomes `folder` at the end."""
+    require_unused(folder)
+    folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.resolve().parent) as scratch:
+        draft = Path(scratch) / "output"
+        draft.mkdir()
+        yield draft
+        if folder.exists():  # someone may be working in it, so it stays and is filled
+            for path in sorted(draft.iterdir(), key=Path.is_file):
+                path.rename(folder / path.name)
+        else:
+            draft.rename(folder)
+
+
+def safe_name(text: str) -> str:
+    """Text from a model or a backend as one harmless part of a path."""
+    return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text).strip("._-")[:150] or "_"

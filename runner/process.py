@@ -1,0 +1,138 @@
+"""A supervised child process that answers one message at a time."""
+
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Literal
+
+LENGTH_BYTES = 8
+_KEPT_OUTPUT = 4000
+_CHUNK = 1 << 16
+_POLL_SECONDS = 0.25  # how soon a death is noticed while a grandchild holds the socket open
+
+State = Literal["waiting", "replied", "died", "timed out"]
+
+
+def framed(message: bytes) -> bytes:
+    return len(message).to_bytes(LENGTH_BYTES, "little") + message
+
+
+class ChildProcess:
+    """Messages use a socket of their own, so nothing that the child prints can disturb them.
+
+    The socket's descriptor is the argument after `program`.
+    """
+
+    def __init__(
+        self, program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str]
+    ) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._printed, printing = os.pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [*program, str(theirs.fileno()), *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=printing,
+                stderr=printing,
+                pass_fds=[theirs.fileno()],
+                env=environment,
+                start_new_session=True,  # a group that Ctrl-C does not reach, and `kill` ends whole
+            )
+        os.close(printing)
+        self._socket.setblocking(False)
+        os.set_blocking(self._printed, False)
+        self._unsent, self._received, self._output = memoryview(b""), bytearray(), b""
+        self._deadline = 0.0
+        self._is_killed = False
+        self.state: State = "waiting"
+
+    def expect(self, seconds: float, request: bytes | None = None) -> None:
+        """Start an exchange, which `wait_for` carries out."""
+        self.state, self._received = "waiting", bytearray()
+        self._deadline = time.monotonic() + seconds
+        if request is not None:
+            self._read_output()
+            self._output, self._unsent = b"", memoryview(framed(request))
+            self._send()
+
+    @property
+    def reply(self) -> bytes:
+        return bytes(memoryview(self._received)[LENGTH_BYTES:])
+
+    @property
+    def last_output(self) -> str:
+        text = self._output.decode("utf-8", "replace").strip()
+        return f"(cut) …{text}" if len(self._output) == _KEPT_OUTPUT else text
+
+    @property
+    def exit_code(self) -> int | None:
+        """Negative for a signal, and None while it runs."""
+        return self._process.poll()
+
+    def kill(self) -> None:
+        if self._is_killed:
+            return
+        self._is_killed = True
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self._read_output()
+        self._socket.close()
+        os.close(self._printed)
+
+    def _watch(self, selector: selectors.BaseSelector) -> None:
+        events = selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0)
+        selector.register(self._socket, events)
+        selector.register(self._printed, selectors.EVENT_READ)
+
+    def _advance(self) -> None:
+        has_exited = self.exit_code is not None
+        self._read_output()
+        self._send()
+        is_open = self._receive()
+        length = int.from_bytes(self._received[:LENGTH_BYTES], "little")
+        if len(self._received) >= LENGTH_BYTES + length:
+            self.state = "replied"
+        elif has_exited or not is_open:
+            with suppress(subprocess.TimeoutExpired):  # let it finish dying, to learn how
+                self._process.wait(2)
+            self.state = "died"
+            self.kill()
+        elif time.monotonic() > self._deadline:
+            self.state = "timed out"
+            self.kill()
+
+    def _send(self) -> None:
+        if self._unsent:
+            with suppress(BlockingIOError, ConnectionError):
+                self._unsent = self._unsent[self._socket.send(self._unsent) :]
+
+    def _receive(self) -> bool:
+        try:
+            while chunk := self._socket.recv(_CHUNK):
+                self._received += chunk
+        except BlockingIOError:
+            return True
+        except ConnectionError:
+            pass
+        return False
+
+    def _read_output(self) -> None:
+        with suppress(BlockingIOError):
+            self._output = (self._output + os.read(self._printed, _CHUNK))[-_KEPT_OUTPUT:]
+
+
+def wait_for(children: Sequence[ChildProcess]) -> None:
+    """Carry out the children's exchanges side by side, until none is waiting."""
+    while waiting := [child for child in children if child.state == "waiting"]:
+        with selectors.PollSelector() as selector:
+            for child in waiting:
+                child._watch(selector)
+            selector.select(_POLL_SECONDS)
+        for child in waiting:
+            child._advance()

@@ -1,0 +1,177 @@
+"""The half of the plugin that collects and runs cases: in a serial run, or in each xdist worker."""
+
+import hashlib
+import json
+from collections.abc import Generator, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from onnx_conformance.reports.files import ReportError
+from onnx_conformance.runner.backends.spec import BackendError
+from onnx_conformance.runner.bench import Bench
+from onnx_conformance.runner.options import ID_ROOT, pasted_id
+from onnx_conformance.runner.recorder import CONTEXT, PROBLEM, RESULT, Context, Recorder
+from onnx_conformance.runner.settings import Settings, read_settings
+
+# These import numpy and onnx, which had better wait until the children are starting up too.
+if TYPE_CHECKING:
+    from onnx_conformance.cases.case import Entry
+
+
+def activate(config: pytest.Config) -> None:
+    settings = read_settings(config)
+    is_worker = hasattr(config, "workerinput")
+    if not is_worker:
+        config.pluginmanager.register(Recorder(config, settings), "onnx-conformance-recorder")
+    config.pluginmanager.register(CaseRunner(config, settings), "onnx-conformance-runner")
+
+
+class CaseRunner:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self._config, self._settings = config, settings
+        self._benches: dict[str, Bench] = {}
+        self._collectors: list[pytest.Collector] = []
+        self._context: Context | None = Context(backends={}, stale={})
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        config = self._config
+        if config.pluginmanager.has_plugin("dsession"):  # xdist's controller collects nothing
+            return (yield)
+        # A project's own tests run beside the cases only if they were named.
+        named = config.args_source is pytest.Config.ArgsSource.ARGS
+        config.args = [arg for arg in config.args if named and not pasted_id(arg)]
+        try:
+            self._prepare(session)
+        except pytest.UsageError as error:
+            self._refuse(str(error))
+        return (yield)
+
+    def _refuse(self, problem: str) -> None:
+        """A worker hands the problem to its controller, which reports it once."""
+        self._collectors.clear()
+        if (output := getattr(self._config, "workeroutput", None)) is None:
+            raise pytest.UsageError(problem)
+        output[PROBLEM] = problem
+
+    def _prepare(self, session: pytest.Session) -> None:
+        settings = self._settings
+        if not self._config.option.collectonly:
+            for name, (backend, oracle) in settings.backends.items():
+                self._benches[name] = Bench(backend, oracle, settings.limits)
+        from onnx_conformance.cases.case import DiscoveryError
+        from onnx_conformance.runner.environment import environment
+
+        try:
+            self._collectors = list(self._backend_cases(session, self._entries()))
+            if self._context is not None:
+                self._context["environment"] = environment()
+                for bench in self._benches.values():
+                    self._context["backends"] |= bench.versions()
+        except (DiscoveryError, BackendError, ReportError) as error:
+            raise pytest.UsageError(str(error)) from None
+
+    def _entries(self) -> list["Entry"]:
+        from onnx_conformance.cases.selection import SUITES, Selection
+
+        settings = self._settings
+        suites = settings.suites
+        if not suites and not settings.folders:
+            pasted = {each.rpartition("::")[2].partition("/")[0] for each in settings.pasted_ids}
+            suites = sorted(pasted) if pasted.issubset(SUITES) else []
+        return Selection(
+            suites,
+            settings.folders,
+            settings.ops,
+            settings.domains,
+            settings.types,
+            settings.excluded_types,
+            settings.opsets,
+        ).entries()
+
+    def _backend_cases(
+        self, session: pytest.Session, entries: list["Entry"]
+    ) -> Iterator[pytest.Collector]:
+        from onnx_conformance.runner.baseline import Baseline
+        from onnx_conformance.runner.items import BackendCases, backend_id, case_id
+
+        settings = self._settings
+        baseline = None
+        if settings.baseline and not settings.update_baseline:
+            baseline = Baseline.read(settings.baseline)
+        unmatched = set(settings.pasted_ids)
+        for name in settings.backends:
+            chosen = entries
+            if settings.pasted_ids and backend_id(name) not in settings.pasted_ids:
+                chosen = [e for e in entries if case_id(name, e.id) in settings.pasted_ids]
+            unmatched -= {backend_id(name), *(case_id(name, e.id) for e in chosen if unmatched)}
+            yield BackendCases.from_parent(
+                session,
+                name=name,
+                nodeid=backend_id(name),
+                path=self._config.rootpath / ID_ROOT,
+                entries=chosen,
+                bench=partial(self._benches.__getitem__, name),
+                settings=settings,
+                baseline=baseline,
+            )
+        if unmatched:
+            raise pytest.UsageError(
+                f"there is no case {min(unmatched)}; --collect-only lists them, "
+                "and a case in a folder needs its --onnx-cases"
+            )
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session):
+            report.result += self._collectors
+        return report
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Deal the cases out in turn, in the order of their ids, to keep this shard's share."""
+        from onnx_conformance.runner.items import CaseItem
+
+        if not self._settings.shard or self._context is None:
+            return
+        index, count = self._settings.shard
+        cases = [item for item in items if isinstance(item, CaseItem)]
+        share = set(sorted({item.entry.id for item in cases})[index - 1 :: count])
+        others = {item for item in cases if item.entry.id not in share}
+        digest = hashlib.sha256("\n".join(sorted(item.nodeid for item in cases)).encode())
+        self._context["shard"] = {
+            "index": index,
+            "count": count,
+            "selection": digest.hexdigest()[:16],
+        }
+        self._config.hook.pytest_deselected(items=list(others))
+        items[:] = [item for item in items if item not in others]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Results travel in the reports, as text, since a remote worker shares no files."""
+        report = yield
+        if call.when == "call" and item.parent in self._collectors:
+            case: Any = item
+            if case.result is not None:
+                setattr(report, RESULT, json.dumps(case.result))
+                case.result = None
+            if self._context is not None:
+                setattr(report, CONTEXT, json.dumps(self._context))
+                self._context = None
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self.pytest_unconfigure()
+
+    def pytest_unconfigure(self) -> None:
+        for bench in self._benches.values():
+            bench.close()
