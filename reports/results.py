@@ -61,6 +61,27 @@ class Shard(TypedDict):
     selection: str  # a digest of the test ids of all shards together
 
 
+class TracedNode(TypedDict):
+    """Errors are multiples of the node's budget, as text; one that was not judged has none."""
+
+    index: int
+    name: str
+    op: str
+    status: Status
+    error: NotRequired[str]  # of the node alone, on the reference's inputs
+    inherited: NotRequired[str]  # of its output when the whole model runs
+    case: NotRequired[str]  # the id of its result
+    message: NotRequired[str]  # why it was not judged
+
+
+class Trace(TypedDict):
+    """The error along the graph of one model."""
+
+    model: str
+    backend: str
+    nodes: list[TracedNode]
+
+
 class Run(TypedDict, total=False):
     schema_version: int
     date: str
@@ -71,6 +92,7 @@ class Run(TypedDict, total=False):
     environment: dict[str, str]
     backends: dict[str, str]  # the version of each backend and oracle
     operators: dict[str, dict[str, dict[str, list[str]]]]  # domain, operator, version: types
+    trace: Trace
     results: list[Result]
 
 
