@@ -19,7 +19,9 @@ def round_to(x: Array, target: DataType) -> Array:
         return x
     if target.is_integer and DataType.of(x).is_inexact:
         raise TypeError(f"a {target} result must be computed in integers, not in {x.dtype}")
-    if target.is_float and target >= DataType.BFLOAT16:
+    if target.is_float and target is not DataType.DOUBLE and x.dtype in (np.int64, np.uint64):
+        x = float64_rounded_to_odd(x)
+    if target.is_float and target >= DataType.BFLOAT16 and x.dtype != np.float32:
         # ml_dtypes converts through float32, which would round twice.
         x = float32_rounded_to_odd(x.astype(np.float64, copy=False))
     return x.astype(target.dtype)
@@ -31,6 +33,27 @@ def float32_rounded_to_odd(x: Array) -> Array:
     toward_zero = nearest.view(np.uint32) - (np.abs(nearest) > np.abs(x))
     inexact = (nearest != x) & ~np.isnan(x)
     return np.asarray(toward_zero | inexact, np.uint32).view(np.float32)
+
+
+def float64_rounded_to_odd(x: Array) -> Array:
+    """The same for 64-bit integers: the bits that float64 may not hold leave one sticky bit."""
+    magnitude = np.abs(x).astype(np.uint64)
+    sticky = np.where(magnitude & 0x7FF, magnitude >> 11 | 1, magnitude >> 11) * 2048.0
+    return np.where(magnitude >> 53, np.where(x < 0, -sticky, sticky), x.astype(np.float64))
+
+
+def truncate_to(x: Array, target: DataType) -> Array:
+    """Floats toward zero, in an integer type. What is out of range wraps, on every CPU alike."""
+    x = widen(np.asarray(x))
+    magnitude = np.fmod(np.where(np.isfinite(x), np.abs(x), 0), 2.0**64).astype(np.uint64)
+    return wrap_to(np.where(x < 0, -magnitude, magnitude), target)
+
+
+def wrap_to(x: Array, target: DataType) -> Array:
+    """The low bits of numpy integers, in an integer type."""
+    if target.is_sub_byte:
+        return np.asarray(x.astype(np.uint8) & (1 << target.bits) - 1).view(target.dtype)
+    return x.astype(target.dtype)
 
 
 def ulp_of(magnitude: Array, data_type: DataType) -> Array:
