@@ -1,0 +1,67 @@
+"""Softmax, LogSoftmax and Hardmax."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.ops.reductions import log_sum_exp_below_peak, reduce_max
+from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rounding import widen
+from onnx_conformance.kernels.rules import normalize_axis
+
+
+def _below_peak(x: Array, axis: int) -> Array:
+    """A new float64 array, which the caller may overwrite."""
+    shifted = x.astype(np.float64)
+    shifted -= reduce_max(shifted, (axis,))
+    return shifted
+
+
+@kernel("Softmax", since=13, widen=False)
+def softmax(x: Array, *, axis: int) -> Array:
+    axis = normalize_axis(axis, x.ndim)
+    y = _below_peak(x, axis)
+    np.exp(y, out=y)
+    y /= y.sum(axis, keepdims=True)
+    return y
+
+
+@kernel("LogSoftmax", since=13, widen=False)
+def log_softmax(x: Array, *, axis: int) -> Array:
+    axis = normalize_axis(axis, x.ndim)
+    y = _below_peak(x, axis)
+    y -= log_sum_exp_below_peak(y, (axis,))
+    return y
+
+
+@kernel("Hardmax", since=13, widen=False)
+def hardmax(x: Array, *, axis: int) -> Array:
+    axis = normalize_axis(axis, x.ndim)
+    y = np.zeros_like(x)
+    if x.size:
+        np.put_along_axis(y, widen(x).argmax(axis, keepdims=True), 1, axis)
+    return y
+
+
+def _on_flattened_rows(function: Callable[..., Array], x: Array, axis: int) -> Array:
+    """Before opset 13, everything from `axis` on is one row."""
+    axis = normalize_axis(axis, x.ndim)
+    rows = x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+    return function(rows, axis=1).reshape(x.shape)
+
+
+@kernel("Softmax", until=12, widen=False)
+def softmax_flattened(x: Array, *, axis: int) -> Array:
+    return _on_flattened_rows(softmax, x, axis)
+
+
+@kernel("LogSoftmax", until=12, widen=False)
+def log_softmax_flattened(x: Array, *, axis: int) -> Array:
+    return _on_flattened_rows(log_softmax, x, axis)
+
+
+@kernel("Hardmax", until=12, widen=False)
+def hardmax_flattened(x: Array, *, axis: int) -> Array:
+    return _on_flattened_rows(hardmax, x, axis)
