@@ -70,6 +70,10 @@ class Subgraph:
         self._captured = {name: outer[name] for name in plan.captures}
 
     @property
+    def input_types(self) -> Sequence[ValueType | None]:
+        return tuple(self._plan.inputs.values())
+
+    @property
     def output_types(self) -> Sequence[ValueType | None]:
         return self._plan.output_types
 

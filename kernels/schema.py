@@ -159,9 +159,9 @@ def _converted(domain: str, op: str, version: int) -> Schema:
         for name, spec in source.attributes.items()
     }
     inputs, outputs = (tuple(map(_parameter, side)) for side in (source.inputs, source.outputs))
-    return Schema(
-        domain, op, version, inputs, outputs, attributes, source.min_input, source.deprecated
-    )
+    # onnx counts Loop's optional inputs, which a node that carries no values may leave unnamed.
+    min_inputs = 0 if all(p.optional for p in inputs[: source.min_input]) else source.min_input
+    return Schema(domain, op, version, inputs, outputs, attributes, min_inputs, source.deprecated)
 
 
 def _parameter(source: onnx.defs.OpSchema.FormalParameter) -> Parameter:
