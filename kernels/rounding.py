@@ -43,10 +43,13 @@ def float64_rounded_to_odd(x: Array) -> Array:
 
 
 def truncate_to(x: Array, target: DataType) -> Array:
-    """Floats toward zero, in an integer type. What is out of range wraps, on every CPU alike."""
+    """Floats toward zero, in an integer type. They saturate, and NaN gives 0, on every CPU."""
     x = widen(np.asarray(x))
-    magnitude = np.fmod(np.where(np.isfinite(x), np.abs(x), 0), 2.0**64).astype(np.uint64)
-    return wrap_to(np.where(x < 0, -magnitude, magnitude), target)
+    lowest, highest = target.integer_range
+    too_high = x >= float(highest + 1)
+    in_range = np.where(too_high | np.isnan(x), 0, np.maximum(x, lowest))
+    whole = in_range.astype(np.int64 if lowest else np.uint64)
+    return wrap_to(np.where(too_high, highest, whole), target)
 
 
 def wrap_to(x: Array, target: DataType) -> Array:

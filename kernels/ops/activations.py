@@ -8,7 +8,6 @@ from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import require
 from onnx_conformance.kernels.ops.arithmetic import LEGACY, native
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import truncate_to
 from onnx_conformance.kernels.rules import require_broadcasts_to, require_shape
 
 APPROXIMATIONS = ("none", "tanh")
@@ -55,11 +54,8 @@ def shrink(x: Array, *, bias: float, lambd: float) -> Array:
 
 def _plus_truncated(x: Array, offset: float) -> Array:
     """Integers plus a real number, rounded toward zero."""
-    down, up = (
-        truncate_to(np.array(whole), DataType.of(x))
-        for whole in (np.floor(offset), np.ceil(offset))
-    )
-    return np.asarray(x + np.where(x.astype(object) < -offset, up, down))
+    down, up = (np.uint64(whole % 2**64) for whole in (math.floor(offset), math.ceil(offset)))
+    return np.asarray(x + np.where(x.astype(object) < -offset, up, down).astype(x.dtype))
 
 
 @kernel("Elu", ignores=LEGACY)

@@ -76,13 +76,12 @@ def power(x: Array, y: Array, *, broadcast: int | None = None, axis: int | None 
 def _integer_power(x: Array, y: Array) -> Array:
     """Whole exponents give exact results, which wrap. Fractional results round toward zero."""
     require(not np.any((x == 0) & (y < 0)), "the integer 0 has no negative power")
-    whole = np.isfinite(y) & (np.trunc(y) == y) if DataType.of(y).is_float else np.True_
-    exponent = truncate_to(y, DataType.UINT64) if DataType.of(y).is_float else y.astype(np.uint64)
-    exact = np.power(x.astype(np.uint64), exponent).astype(x.dtype)
-    exact = np.where((y < 0) & (np.abs(x) != 1), 0, exact)
-    if np.all(whole):
-        return exact
-    return np.where(whole, exact, truncate_to(np.float_power(x, y), DataType.of(x)))
+    if DataType.of(y).is_float:
+        whole = (np.abs(y) < 2.0**63) & (np.trunc(y) == y)
+        exact = _integer_power(x, truncate_to(y, DataType.INT64))
+        return np.where(whole, exact, truncate_to(np.float_power(x, y), DataType.of(x)))
+    wrapped = np.power(x.astype(np.uint64), y.astype(np.uint64)).astype(x.dtype)
+    return np.where((y < 0) & (np.abs(x) != 1), 0, wrapped)
 
 
 @kernel("Sum", widen=False, ignores=LEGACY)
