@@ -1,10 +1,9 @@
 """Run as a program: serves one backend over a socket until the socket closes."""
 
-import ctypes
 import faulthandler
 import json
+import os
 import resource
-import signal
 import socket
 import sys
 import traceback
@@ -12,14 +11,18 @@ from dataclasses import asdict
 from typing import BinaryIO
 
 from onnx_conformance.cases.packing import Packer, Unpacker
-from onnx_conformance.runner.backends.adapter import Adapter, CaseBreaksSpec, LoweredRunFailed
+from onnx_conformance.runner.backends.adapter import (
+    Adapter,
+    CaseBreaksSpec,
+    LoweredRunFailed,
+    ProgramFailed,
+)
 from onnx_conformance.runner.backends.loading import start_adapter
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.outcome import NoAnswer
-from onnx_conformance.runner.process import LENGTH_BYTES, framed
+from onnx_conformance.runner.process import LENGTH_BYTES, die_with_parent, framed
 
 _MESSAGE_LIMIT = 2000
-_PR_SET_PDEATHSIG = 1
 
 
 def serve(channel: BinaryIO, spec: BackendSpec) -> None:
@@ -50,6 +53,10 @@ def _reply(adapter: Adapter, request: Unpacker) -> bytes:
         failure = NoAnswer("invalid", _cut(str(error)))
     except LoweredRunFailed as error:
         failure = NoAnswer("error", _message(error.__cause__ or error), lowered_opset=error.opset)
+    except ProgramFailed as error:
+        failure = error.failure
+    except BackendError as error:
+        return packer.pack({"problem": str(error)})
     except (SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:  # a Rust panic is no Exception
@@ -69,9 +76,12 @@ def _cut(text: str) -> str:
     return text if len(text) <= _MESSAGE_LIMIT else f"{text[:_MESSAGE_LIMIT]}… (cut)"
 
 
-def main(descriptor: str, spec: str, memory_bytes: str) -> None:
-    if sys.platform == "linux":  # so that not even a killed pytest leaves a hung backend behind
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def main(descriptor: str, spec: str, memory_bytes: str, user_path: str) -> None:
+    die_with_parent()
+    # A program that the backend starts may be another Python, which our path would break.
+    del os.environ["PYTHONPATH"]
+    if user_path:
+        os.environ["PYTHONPATH"] = user_path
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if limit := int(memory_bytes):
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))

@@ -2,22 +2,23 @@
 
 import json
 import os
-import signal
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.process import ChildProcess, wait_for
+from onnx_conformance.runner.process import ChildProcess, signal_name, wait_for
 
 # Starting a child needs neither numpy nor onnx, so it can overlap with our own import of them.
 if TYPE_CHECKING:
     from onnx_conformance.cases.case import Case
-    from onnx_conformance.runner.outcome import Outcome
+    from onnx_conformance.runner.outcome import NoAnswer, Outcome
 
 DEFAULT_TIMEOUT = 60.0
 _START_SECONDS = 120.0
+_QUOTED = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,16 @@ class IsolatedBackend:
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "ORT_DISABLE_TELEMETRY": "1"}
         # pytest may have added to the path, as its `pythonpath` setting does.
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        # A child that crashes or is killed cannot remove its temporary files, so we do.
+        self._scratch = tempfile.TemporaryDirectory(prefix="onnx-", ignore_cleanup_errors=True)
+        environment["TMPDIR"] = self._scratch.name
         self._child = ChildProcess(
             [sys.executable, "-P", "-u", "-m", f"{__package__}.child"],
-            [json.dumps(asdict(self.spec)), str(self._limits.memory_mb << 20)],
+            [
+                json.dumps(asdict(self.spec)),
+                str(self._limits.memory_mb << 20),
+                os.environ.get("PYTHONPATH", ""),
+            ],
             environment,
         )
         self._is_ready, self._served = False, 0
@@ -63,13 +71,15 @@ class IsolatedBackend:
             greeting = {"problem": f"it {self._ending()}\n{self._child.last_output}".strip()}
         if "problem" in greeting:
             self.close()
-            raise BackendError(
-                f"the backend {self.spec.name!r} cannot start: {greeting['problem']}"
-            )
+            raise self._cannot_start(greeting["problem"])
         self.version, self._is_ready = greeting["version"], True
 
     def close(self) -> None:
         self._child.kill()
+        self._scratch.cleanup()
+
+    def _cannot_start(self, problem: str) -> BackendError:
+        return BackendError(f"the backend {self.spec.name!r} cannot start: {problem}")
 
     def _ending(self) -> str:
         if self._child.state == "timed out":
@@ -81,8 +91,7 @@ class IsolatedBackend:
         )
 
     def _signal(self) -> str:
-        code = -(self._child.exit_code or 0)
-        return next((each.name for each in signal.Signals if each == code), "")
+        return signal_name(self._child.exit_code)
 
     def _submit(self, request: bytes) -> None:
         self._child.expect(self._limits.seconds, request)
@@ -104,11 +113,21 @@ class IsolatedBackend:
                 return replace(crash, message=f"{crash.message}, {doubt}")
             return crash
         reply = Unpacker(child.reply)
+        if "problem" in reply.header:
+            raise self._cannot_start(reply.header["problem"])
         if "failure" in reply.header:
-            return NoAnswer(**reply.header["failure"])
+            return self._with_output(NoAnswer(**reply.header["failure"]))
         return Answer(
             list(map(reply.values, reply.header["outputs"])), reply.header["lowered_opset"]
         )
+
+    def _with_output(self, failure: "NoAnswer") -> "NoAnswer":
+        """Some runtimes print the cause of an error, and a program has no other way to give it."""
+        printed = self._child.last_output
+        if self.spec.is_command and printed and failure.status != "crash":
+            last_line = printed.splitlines()[-1][-_QUOTED:]
+            failure = replace(failure, message=f"{failure.message}: {last_line}")
+        return failure if failure.status == "unsupported" else replace(failure, last_output=printed)
 
     def _crashes_alone(self, request: bytes) -> bool:
         self.await_start()

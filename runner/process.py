@@ -1,10 +1,12 @@
 """A supervised child process that answers one message at a time."""
 
+import ctypes
 import os
 import selectors
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +15,7 @@ from typing import Literal
 LENGTH_BYTES = 8
 _KEPT_OUTPUT = 4000
 _CHUNK = 1 << 16
+_PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.25  # how soon a death is noticed while a grandchild holds the socket open
 
 State = Literal["waiting", "replied", "died", "timed out"]
@@ -20,6 +23,19 @@ State = Literal["waiting", "replied", "died", "timed out"]
 
 def framed(message: bytes) -> bytes:
     return len(message).to_bytes(LENGTH_BYTES, "little") + message
+
+
+def signal_name(exit_code: int | None) -> str:
+    """Empty unless the process died of a signal."""
+    number = -(exit_code or 0)
+    unnamed = f"signal {number}" if number > 0 else ""
+    return next((each.name for each in signal.Signals if each == number), unnamed)
+
+
+def die_with_parent() -> None:
+    """So that not even a killed pytest leaves a hung backend behind."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 class ChildProcess:
@@ -97,6 +113,7 @@ class ChildProcess:
         is_open = self._receive()
         length = int.from_bytes(self._received[:LENGTH_BYTES], "little")
         if len(self._received) >= LENGTH_BYTES + length:
+            self._read_output()  # what it printed just before
             self.state = "replied"
         elif has_exited or not is_open:
             with suppress(subprocess.TimeoutExpired):  # let it finish dying, to learn how

@@ -1,15 +1,19 @@
 """What the child process needs from a backend."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeAlias
 
 import onnx
 
+from onnx_conformance.cases.case import fed_inputs
+from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.native import from_native
 from onnx_conformance.kernels.value_types import type_from_proto
 from onnx_conformance.kernels.values import Value, to_value
 from onnx_conformance.runner.backends.spec import BackendError
-from onnx_conformance.runner.outcome import Answer
+from onnx_conformance.runner.outcome import Answer, NoAnswer
 
 Feeds: TypeAlias = Sequence[Sequence[Value]]
 
@@ -32,6 +36,13 @@ class LoweredRunFailed(Exception):
         self.opset = opset
 
 
+class ProgramFailed(Exception):
+    """An external program gave no answer, though the process that ran it lives on."""
+
+    def __init__(self, failure: NoAnswer) -> None:
+        self.failure = failure
+
+
 def require_options(options: Mapping[str, str], known: Collection[str]) -> None:
     for name in options:
         if name not in known:
@@ -44,6 +55,21 @@ def choice(options: Mapping[str, str], name: str, values: Mapping[str, Any], def
     if chosen not in values:
         raise BackendError(f"{name} must be one of {', '.join(values)}, not {chosen!r}")
     return values[chosen]
+
+
+@contextmanager
+def declining(patterns: Collection[str]) -> Iterator[None]:
+    """For a runtime whose messages alone tell declining from failing."""
+    try:
+        yield
+    except Exception as error:
+        if any(re.search(pattern, str(error)) for pattern in patterns):
+            raise Unsupported(str(error).strip()) from None
+        raise
+
+
+def named_inputs(model: onnx.ModelProto, inputs: Sequence[Value]) -> dict[str, Value]:
+    return dict(zip((info.name for info in fed_inputs(model)), inputs, strict=True))
 
 
 def output_values(natives: Sequence[Any], model: onnx.ModelProto) -> tuple[Value, ...]:

@@ -3,13 +3,11 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import onnx
 
-from onnx_conformance.cases.case import fed_inputs
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.datatypes import BY_TYPE_STRING, DataType
 from onnx_conformance.kernels.errors import Unsupported
@@ -20,6 +18,8 @@ from onnx_conformance.runner.backends.adapter import (
     Feeds,
     LoweredRunFailed,
     choice,
+    declining,
+    named_inputs,
     output_values,
     require_options,
 )
@@ -105,7 +105,7 @@ class OnnxRuntime:
             raise LoweredRunFailed(opset) from error
 
     def _session(self, model: onnx.ModelProto) -> Any:
-        with _declining():
+        with declining(_DECLINES):
             session = onnxruntime.InferenceSession(
                 model.SerializeToString(), self._settings, [self._provider], enable_fallback=False
             )
@@ -125,18 +125,8 @@ def _provider(name: str) -> str:
     raise BackendError(f"there is no provider {name!r}; this build has {', '.join(available)}")
 
 
-@contextmanager
-def _declining() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if any(phrase in str(error) for phrase in _DECLINES):
-            raise Unsupported(str(error)) from None
-        raise
-
-
 def _run(session: Any, model: onnx.ModelProto, inputs: Sequence[Value]) -> tuple[Value, ...]:
-    named = dict(zip((info.name for info in fed_inputs(model)), inputs, strict=True))
+    named = named_inputs(model, inputs)
     given: list[Tensor] = [tensor for value in inputs for tensor in tensors_in(value)]
     returned = [output.type for output in session.get_outputs()]
     narrow = (each.type_string for each in DataType if each >= DataType.BFLOAT16)
@@ -147,7 +137,7 @@ def _run(session: Any, model: onnx.ModelProto, inputs: Sequence[Value]) -> tuple
         if not all(_is_utf8(raw) for tensor in given for raw in tensor.strings):
             raise Unsupported("its Python binding carries only UTF-8 strings")
         natives = {name: to_native(to_operand(value)) for name, value in named.items()}
-        with _declining():
+        with declining(_DECLINES):
             return output_values(session.run(None, natives), model)
     # `run` corrupts the narrow types, and OrtValues carry nothing but numeric tensors.
     numeric = {name for name, each in BY_TYPE_STRING.items() if each is not DataType.STRING}
@@ -156,7 +146,7 @@ def _run(session: Any, model: onnx.ModelProto, inputs: Sequence[Value]) -> tuple
         raise Unsupported(
             "its Python binding cannot carry narrow types beside strings or sequences"
         )
-    with _declining():
+    with declining(_DECLINES):
         values = {name: _to_ort_value(tensor) for name, tensor in tensors.items()}
         return tuple(map(_from_ort_value, session.run_with_ort_values(None, values)))
 

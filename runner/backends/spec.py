@@ -11,6 +11,10 @@ ENTRY_POINT_GROUP = "onnx_conformance.backends"
 BUILT_IN = {
     REFERENCE: "reference",
     "onnxruntime": "onnxruntime_adapter",
+    "onnx-reference": "onnx_reference_adapter",
+    "openvino": "openvino_adapter",
+    "opencv": "opencv_adapter",
+    "tract": "tract_adapter",
 }
 
 
@@ -44,6 +48,10 @@ class BackendSpec:
                 )
             options[key.strip()] = value.strip()
         return BackendSpec(",".join([target, *settings]), target, options)
+
+    @property
+    def is_command(self) -> bool:
+        return self.target.startswith(COMMAND_PREFIX)
 
     @property
     def is_reference(self) -> bool:
