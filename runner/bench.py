@@ -38,7 +38,7 @@ class Bench:
         for child in self._children:
             child.close()
 
-    def run(self, entry: "Entry") -> "Result":
+    def run(self, entry: "Entry", *, constants: bool = False) -> "Result":
         from onnx_conformance.kernels.errors import InvalidInput
         from onnx_conformance.runner.verdict import result_of
 
@@ -46,14 +46,17 @@ class Bench:
             case = entry.load()
         except InvalidInput as error:
             return result_of(entry, self.spec, {"status": "invalid", "message": str(error)})
-        return self.run_case(entry, case)
+        return self.run_case(entry, case, constants=constants)
 
-    def run_case(self, entry: "Entry", case: "Case") -> "Result":
+    def run_case(self, entry: "Entry", case: "Case", *, constants: bool = False) -> "Result":
+        from onnx_conformance.cases.constants import with_constants
         from onnx_conformance.runner.verdict import judge
 
         backend, *oracles = self._children
         if case.expected_from_reference:  # it would only be compared with itself
             oracles = [oracle for oracle in oracles if not oracle.spec.is_reference]
         children = [backend, *oracles]
-        observed = list(zip((c.spec for c in children), run_isolated(children, case), strict=True))
+        # The original is judged, since errata find their inputs by position.
+        outcomes = run_isolated(children, with_constants(case) if constants else case)
+        observed = list(zip((child.spec for child in children), outcomes, strict=True))
         return judge(entry, case, observed[0], observed[1] if oracles else None)

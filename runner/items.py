@@ -57,7 +57,7 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         settings, baseline = self.parent.settings, self.parent.baseline
         try:
-            result = self.result = self.parent.bench().run(self.entry)
+            result = self.result = self.parent.bench().run(self.entry, constants=settings.constants)
         except BackendError as error:  # it no longer starts, so every later case would say so too
             self.session.shouldstop = str(error)
             raise Divergence(printable(str(error))) from None

@@ -32,6 +32,7 @@ VALUES = {
     "baseline": ("FILE", "Known failures in TOML: they are xfails, and any change fails."),
 }
 FLAGS = {
+    "constants": "Pass shapes, axes, scales and the like as initializers, as compilers need.",
     "strict_oracle": "Fail a test when only its oracle diverges, too.",
 }
 

@@ -68,6 +68,8 @@ class CaseRunner:
             self._collectors = list(self._backend_cases(session, self._entries()))
             if self._context is not None:
                 self._context["environment"] = environment()
+                if settings.constants:  # results with and without it do not compare
+                    self._context["environment"]["constants"] = "on"
                 for bench in self._benches.values():
                     self._context["backends"] |= bench.versions()
         except (DiscoveryError, BackendError, ReportError) as error:

@@ -26,6 +26,7 @@ class Settings:
     excluded_types: Sequence[str]
     opsets: str
     limits: Limits
+    constants: bool
     strict_oracle: bool
     report: Path | None
     baseline: Path | None
@@ -63,12 +64,15 @@ def read_settings(config: pytest.Config) -> Settings:
         limits=Limits(
             given.number("timeout", DEFAULT_TIMEOUT), math.ceil(given.number("memory", 0))
         ),
+        constants=given.flag("constants"),
         strict_oracle=given.flag("strict_oracle"),
         report=given.path("report"),
         baseline=baseline,
         update_baseline=update,
         shard=_shard(config.getoption("onnx_shard")),
-        rerun_options=given.as_typed("cases", "oracle", "timeout", "memory", "strict_oracle"),
+        rerun_options=given.as_typed(
+            "cases", "oracle", "timeout", "memory", "constants", "strict_oracle"
+        ),
     )
 
 
