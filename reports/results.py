@@ -35,6 +35,7 @@ class Finding(TypedDict):
     lowered_opset: NotRequired[int]
     signal: NotRequired[str]
     last_output: NotRequired[str]
+    reproduce: NotRequired[str]  # the command that writes its reproducer
 
 
 class OracleFinding(Finding):

@@ -13,6 +13,7 @@ from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baseline import Baseline
 from onnx_conformance.runner.bench import Bench
 from onnx_conformance.runner.options import ID_ROOT, id_part
+from onnx_conformance.runner.reproduce_hint import add_reproduce_commands
 from onnx_conformance.runner.settings import Settings
 
 
@@ -63,6 +64,7 @@ class CaseItem(pytest.Item):
             raise Divergence(printable(str(error))) from None
         if is_divergence(result):
             result["rerun"] = settings.rerun_command(result["backend"], self.nodeid)
+            add_reproduce_commands(result, settings)
         status, reason = result["status"], printable(result.get("message", ""))
         if settings.update_baseline and status in FAILING:
             pytest.xfail(f"recorded in the baseline: {status}")
