@@ -36,7 +36,7 @@ def prelu(x: Array, slope: Array, *, version: int) -> Array:
     return np.where(x < 0, native(slope) * x, x)
 
 
-@kernel("ThresholdedRelu", since=10)
+@kernel("ThresholdedRelu")
 def thresholded_relu(x: Array, *, alpha: float) -> Array:
     return np.where(x > alpha, x, 0)
 

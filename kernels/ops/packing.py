@@ -1,16 +1,20 @@
-"""Pack and Unpack: small codes in a stream of bits, least significant first."""
+"""Small codes in a stream of bits: Pack, Unpack and DequantizePacked."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, checked_shape, require
+from onnx_conformance.kernels.gguf_blocks import FORMATS
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rules import normalize_axis, scalar
+from onnx_conformance.kernels.rounding import round_to
+from onnx_conformance.kernels.rules import normalize_axis, require_shape, scalar
 
 BITS = range(1, 9)
 STORAGE_TYPES = (DataType.UINT8.value, DataType.UINT32.value)
+OUTPUT_TYPES = [DataType[name].value for name in ("FLOAT", "FLOAT16", "BFLOAT16", "DOUBLE")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +90,18 @@ def unpack(
     require(int(groups.max(initial=0)) < limit, f"every group must be below {limit}")
     digits = groups[..., None] // grouping.place_values % grouping.radix
     return np.moveaxis(_joined(digits)[..., :length].astype(np.uint8), -1, axis)
+
+
+@kernel("DequantizePacked", format=FORMATS, output_dtype=OUTPUT_TYPES)
+def dequantize_packed(x: Array, *, format: str, shape: tuple[int, ...], output_dtype: int) -> Array:
+    block, shape = FORMATS[format], checked_shape(shape)
+    require(
+        shape and shape[-1] % block.elements == 0,
+        f"shape {list(shape)} must end in a multiple of {block.elements}",
+    )
+    require_shape(x, [math.prod(shape) // block.elements * block.layout.itemsize], "x")
+    values = block.decode(x) if x.size else np.zeros(0, np.float32)
+    return round_to(values.reshape(shape), DataType.from_code(output_dtype))
 
 
 def _bits_of(numbers: Array, width: int) -> Array:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.errors import require
+from onnx_conformance.kernels.errors import InvalidInput, require
 from onnx_conformance.kernels.ops.casts import convert
 from onnx_conformance.kernels.registry import kernel
 from onnx_conformance.kernels.rounding import truncate_to
-from onnx_conformance.kernels.rules import FLAG, normalize_axis, require_rank, require_shape
+from onnx_conformance.kernels.rules import FLAG, normalize_axis, require_shape
 
 
 @kernel("QuantizeLinear", widen=False, saturate=FLAG)
@@ -27,15 +27,9 @@ def quantize_linear(
     target = DataType.from_code(output_dtype) if output_dtype else implied
     require(zero_point is None or target is implied, f"output_dtype {target} is not {implied}")
     require(target.is_float or target.is_integer, f"the output y cannot be {target}")
-    division_type = DataType.from_code(precision) if precision else DataType.of(scale)
-    require(not precision or division_type.is_float, f"precision cannot be {division_type}")
     scale, zero = _spread_parameters(scale, zero_point, x.shape, axis, block_size)
-    if division_type.is_float and division_type is not DataType.FLOAT8E8M0:
-        quotient = _rounded(
-            _rounded(x, division_type) / _rounded(scale, division_type), division_type
-        )
-    else:  # neither int32 nor a power of two can hold a quotient
-        quotient = x.astype(np.float64) / scale.astype(np.float64)
+    working = _division_type(DataType.of(scale), precision, version)
+    quotient = _rounded(_rounded(x, working) / _rounded(scale, working), working)
     if target.is_integer:
         return truncate_to(np.rint(np.where(np.isnan(quotient), 0, quotient)) + zero, target)
     # Adding a zero point of 0 would lose the sign of -0.
@@ -67,6 +61,16 @@ def dynamic_quantize_linear(x: Array, *, version: int) -> tuple[Array, Array, Ar
     return quantize_linear(x, scale, zero_point, version=version), scale, zero_point
 
 
+def _division_type(scale_type: DataType, precision: int, version: int) -> DataType:
+    if precision:
+        chosen = DataType.from_code(precision)
+        require(chosen.is_float, f"precision must be a float type, not {chosen}")
+        return chosen
+    if scale_type in (DataType.INT32, DataType.FLOAT8E8M0):  # neither can hold a quotient
+        return DataType.DOUBLE
+    return scale_type if version >= 23 else DataType.FLOAT
+
+
 def _rounded(x: Array, precision: DataType) -> Array:
     """The nearest values that `precision` holds, as float64."""
     return convert(np.asarray(x), precision).astype(np.float64)
@@ -86,8 +90,8 @@ def _spread_parameters(
         return scale.reshape(()), zero.reshape(())
     require_shape(zero, scale.shape, "the zero point")
     if axis is None:
-        require_rank(scale, 0, "before opset 13, the scale")
-    axis = normalize_axis(axis or 0, len(shape))
+        raise InvalidInput("before opset 13, the scale must be a scalar")
+    axis = normalize_axis(axis, len(shape))
     if not block_size:
         require_shape(scale, [shape[axis]], "without block_size, the scale")
         along_axis = scale.shape + (1,) * (len(shape) - axis - 1)
