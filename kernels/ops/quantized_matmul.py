@@ -4,6 +4,7 @@ import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import require
+from onnx_conformance.kernels.ops.casts import convert
 from onnx_conformance.kernels.ops.linear_algebra import matmul, product_shape
 from onnx_conformance.kernels.registry import kernel
 from onnx_conformance.kernels.rounding import widen
@@ -34,9 +35,10 @@ def _centered(x: Array, zero_point: Array | None, lines: int, name: str) -> Arra
 
 
 @kernel("MatMulInteger")
-def matmul_integer(
+def centered_product(
     a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None
 ) -> Array:
+    """Integers accumulate in 32 bits. QLinearMatMul brings float8 factors too."""
     shape = product_shape(a, b)
     a, b = _as_matrices(a, b)
     a = _centered(a, a_zero_point, _ROWS, "a_zero_point")
@@ -66,18 +68,12 @@ def qlinear_matmul(
         )
     a, b = _as_matrices(a, b)
     scale = _per_line(widen(a_scale), a, _ROWS, "a_scale")
-    product = matmul_integer(a, b, a_zero_point, b_zero_point)
+    product = centered_product(a, b, a_zero_point, b_zero_point)
     product = product * (scale * _per_line(widen(b_scale), b, _COLUMNS, "b_scale"))
     if y_scale.size == 1:
         y_scale, y_zero_point = y_scale.reshape(()), y_zero_point.reshape(())
     require_broadcasts_to(y_scale, product.shape, "y_scale")
-    return _quantized(product / widen(y_scale), y_zero_point).reshape(shape)
-
-
-def _quantized(steps: Array, zero_point: Array) -> Array:
-    target = DataType.of(zero_point)
-    if target.is_float:
-        top = float(target.float_info.max)
-        return np.clip(steps + widen(zero_point), -top, top)
-    shifted = np.nan_to_num(np.rint(steps)) + zero_point
-    return np.asarray(np.clip(shifted, *target.integer_range), target.dtype)
+    target = DataType.of(y_zero_point)
+    steps = product / widen(y_scale)
+    steps = steps if target.is_float else np.rint(np.nan_to_num(steps))
+    return convert(steps + widen(y_zero_point), target).reshape(shape)

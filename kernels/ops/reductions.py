@@ -116,7 +116,7 @@ def reduce_sum_square(x: Array, axes: Axes) -> Array:
 @_reduction("ReduceL2")
 def reduce_l2(x: Array, axes: Axes) -> Array:
     if not _is_float(x):
-        return wrapped(np.frompyfunc(math.isqrt, 1, 1)(_exact_sum(x, axes, power=2)))
+        return wrapped(np.vectorize(math.isqrt, [object])(_exact_sum(x, axes, power=2)))
     squares = reduce_sum_square(x, axes)
     if ((squares > _SMALLEST_SAFE_SQUARES) & (squares < np.inf)).all():
         return np.asarray(np.sqrt(squares))
@@ -140,7 +140,7 @@ def reduce_log_sum(x: Array, axes: Axes) -> Array:
     if np.isfinite(total).all():
         return np.asarray(np.log(total))
     from_mean = np.log(reduce_mean(x, axes)) + np.log(element_count(x, axes))
-    return np.where(np.isfinite(total), np.log(total), from_mean)
+    return np.asarray(np.where(np.isfinite(total), np.log(total), from_mean))
 
 
 @cache
