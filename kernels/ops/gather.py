@@ -50,7 +50,7 @@ def gather_nd(data: Array, indices: Array, *, batch_dims: int = 0) -> Array:
     tuples = indices.reshape(count, math.prod(indices.shape[batch_dims:-1]), depth)
     batches = data.reshape(count, *data.shape[batch_dims:])
     columns = (normalize_indices(tuples[..., i], batches.shape[i + 1]) for i in range(depth))
-    return batches[np.arange(count)[:, None], *columns].reshape(shape)
+    return np.reshape(batches[np.arange(count)[:, None], *columns], shape)
 
 
 def _along(x: Array, axis: int | None) -> tuple[Array, int]:

@@ -98,7 +98,7 @@ def slice_(
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # Python clamps as ONNX does, except that backward it lets a start fall off the front.
         window[axis] = slice(max(start, -data.shape[axis]), end, step)
-    return data[*window, ...]
+    return data[tuple(window)] if axes else data
 
 
 @kernel("Pad", since=11, until=18, widen=False, mode=_PAD_MODES)
@@ -115,6 +115,8 @@ def pad(
     axes = normalize_axes(range(data.ndim) if axes is None else axes, data.ndim)
     pads = int_list(pads, "pads")
     require(len(pads) == 2 * len(axes), f"pads {pads} must have {2 * len(axes)} entries")
+    if not any(pads):
+        return data
     shape = list(data.shape)
     source, target = [slice(None)] * data.ndim, [slice(None)] * data.ndim
     for axis, begin, end in zip(axes, pads, pads[len(axes) :], strict=False):
@@ -122,14 +124,14 @@ def pad(
         source[axis] = slice(max(-begin, 0), max(-begin, 0) + kept)
         target[axis] = slice(max(begin, 0), max(begin, 0) + kept)
         shape[axis] += begin + end
-    cropped = data[*source, ...]
+    cropped = data[tuple(source)]
     if 0 in checked_shape(shape):
         return np.empty(shape, data.dtype)
     if mode == "constant":
         fill = zero_of(data) if constant_value is None else constant_value
         scalar(fill, "constant_value")
         result = np.full(shape, fill.reshape(()))
-        result[*target, ...] = cropped
+        result[tuple(target)] = cropped
         return result
     require(cropped.size, f"mode {mode} has no elements to pad with")
     for axis in axes:
