@@ -54,4 +54,5 @@ def _settings(case: Case, subject: Subject | None) -> bytes:
     if case.expected_from_reference:
         own["expected_from"] = "ref"
     settings = {"rtol": case.tolerance.rtol, "atol": case.tolerance.atol, EXTENSION: own}
-    return (json.dumps(settings, indent=1) + "\n").encode()
+    # With no line break in it, a checkout that converts them cannot change its hash.
+    return json.dumps(settings).encode()

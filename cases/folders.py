@@ -22,6 +22,7 @@ from onnx_conformance.cases.case import (
     Tolerance,
     fed_inputs,
 )
+from onnx_conformance.cases.manifest import Manifest
 from onnx_conformance.cases.model_files import inline_external_data, read_model
 from onnx_conformance.cases.value_files import read_value
 from onnx_conformance.kernels.compiler import compile_model
@@ -40,16 +41,26 @@ _DATA_SET = r"test_data_set_([0-9]+)"
 
 def folder_entries(roots: Sequence[Path]) -> list[Entry]:
     folders: dict[Path, Path] = {}
+    manifests: dict[Path, Manifest | None] = {}
     for root in roots:
         if not root.is_dir():
             problem = "is not a folder" if root.exists() else "does not exist"
             raise DiscoveryError(f"{root} {problem}; give a folder that holds case folders")
-        found = list(_case_folders(Path(os.path.abspath(root))))  # noqa: PTH100 (keeps links' names)
+        top = Path(os.path.abspath(root))  # noqa: PTH100 (resolve() would lose a link's name)
+        found = list(_case_folders(top))
+        for export in {top, top.parent, *(folder.parent.parent for folder in found)}:
+            manifests[export] = manifest = Manifest.read(export)
+            # A case that has gone from an export is listed all the same, so that it is missed.
+            exported = (export / case for case in (manifest.cases if manifest else ()))
+            found += [folder for folder in exported if folder.is_relative_to(top)]
         if not found:
             raise DiscoveryError(f"{root} holds no case: a model.onnx beside a test_data_set_0/")
         folders |= {folder.resolve(): folder for folder in found}
     named = sorted(_ids(list(folders.values())).items())
-    return [Entry(id_, _subject(folder), partial(read_case, folder)) for id_, folder in named]
+    return [
+        Entry(id_, _subject(folder), partial(read_case, folder, manifests[folder.parent.parent]))
+        for id_, folder in named
+    ]
 
 
 def _case_folders(root: Path) -> Iterator[Path]:
@@ -97,8 +108,10 @@ def _subject(folder: Path) -> Subject:
     return replace(subject, **known)
 
 
-def read_case(folder: Path, *, validate: bool = True) -> Case:
+def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool = True) -> Case:
     try:
+        if manifest:
+            manifest.verify(folder)
         path = _model_path(folder)
         model, settings = read_model(path), _settings(folder)
         with blaming(path):

@@ -1,0 +1,86 @@
+"""The manifest that freezes an export: a hash of every file, and the versions that made it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onnx_conformance.cases.case import DiscoveryError
+from onnx_conformance.kernels.errors import InvalidInput, require
+
+MANIFEST_FILE = "manifest.json"
+FORMAT_VERSION = 1
+_GENERATOR = "onnx-conformance"
+_CASE_ID = re.compile(r"\w+/\w[\w.+-]*")
+_CASE_FILE = re.compile(r"model\.onnx|data\.json|test_data_set_\d+/[a-z]+_\d+\.pb")
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    environment: Mapping[str, str]
+    cases: Mapping[str, Mapping[str, str]]  # by case id and file name, its SHA-256
+
+    def dump(self) -> bytes:
+        head = {"generator": _GENERATOR, "format_version": FORMAT_VERSION}
+        stored = {**head, "environment": self.environment, "cases": self.cases}
+        return (json.dumps(stored, indent=1) + "\n").encode()
+
+    @staticmethod
+    def read(export: Path) -> "Manifest | None":
+        """None if the folder has no manifest of ours."""
+        path = export / MANIFEST_FILE
+        if not path.is_file():
+            return None
+        try:
+            content = path.read_bytes()
+            if content.strip() and _GENERATOR.encode() not in content.replace(b"\0", b""):
+                return None
+            stored = json.loads(content)
+        except (OSError, ValueError, RecursionError) as error:
+            raise DiscoveryError(f"{path} is damaged: {error}") from None
+        if isinstance(stored, dict) and stored.get("format_version") != FORMAT_VERSION:
+            version = stored.get("format_version")
+            raise DiscoveryError(f"{path} has format {version}; upgrade onnx-conformance")
+        if not _is_well_formed(stored):
+            raise DiscoveryError(f"{path} is damaged: it is not a table of cases and their files")
+        return Manifest(stored["environment"], stored["cases"])
+
+    def verify(self, folder: Path) -> None:
+        """Raise InvalidInput unless the case folder is as it was exported."""
+        listed = self.cases.get(f"{folder.parent.name}/{folder.name}")
+        require(listed is not None, f"{folder}: the export's {MANIFEST_FILE} does not list it")
+        for name, change in changed_files(listed or {}, hash_folder(folder)):
+            raise InvalidInput(f"{folder / name}: {change} since the export, says {MANIFEST_FILE}")
+
+
+def hash_folder(folder: Path) -> dict[str, str]:
+    """The files that make up a case; any others beside them are no concern."""
+    paths = (*folder.glob("*"), *folder.glob("*/*"))
+    named = {path.relative_to(folder).as_posix().lower(): path for path in paths}
+    return {
+        name: digest(path.read_bytes())
+        for name, path in named.items()
+        if _CASE_FILE.fullmatch(name) and path.is_file()
+    }
+
+
+def changed_files(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for name in sorted({*old, *new}):
+        if old.get(name) != new.get(name):
+            yield name, "added" if name not in old else "changed" if name in new else "removed"
+
+
+def _is_well_formed(stored: Any) -> bool:
+    return (
+        isinstance(stored, dict)
+        and isinstance(stored.get("environment"), dict)
+        and isinstance(stored.get("cases"), dict)
+        and all(_CASE_ID.fullmatch(k) and isinstance(v, dict) for k, v in stored["cases"].items())
+    )

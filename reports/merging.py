@@ -1,0 +1,73 @@
+"""Joins the results of shards, or of runs on different cases or backends, into one run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from onnx_conformance.reports.files import ReportError
+from onnx_conformance.reports.results import Run
+
+# These decide what the cases are and how they are judged.
+_DECISIVE = ("onnx", "onnx-conformance", "constants")
+
+
+def merge_runs(parts: Sequence[tuple[Path, Run]]) -> Run:
+    """Raise ReportError unless the parts make exactly one whole."""
+    for path, run in parts:
+        if not run.get("complete", True) or len(run["results"]) < run.get("planned", 0):
+            counts = f"{len(run['results'])} of {run.get('planned', 'its')} results"
+            raise ReportError(f"{path} is incomplete: it has {counts}")
+    _require_same_versions(parts)
+    if any("shard" in run for _, run in parts):
+        _require_all_shards(parts)
+    sources: dict[tuple[str, str], int] = {}
+    for number, (path, run) in enumerate(parts):
+        for result in run["results"]:
+            if (first := sources.setdefault((result["case"], result["backend"]), number)) != number:
+                twice = f"{result['case']} on {result['backend']}"
+                raise ReportError(f"{twice} is duplicated, in {parts[first][0]} and {path}")
+    runs = sorted(
+        (run for _, run in parts), key=lambda r: r["shard"]["index"] if "shard" in r else 0
+    )
+    merged = runs[0].copy()
+    merged.pop("shard", None)
+    results = (result for run in runs for result in run["results"])
+    merged["results"] = sorted(results, key=lambda result: (result["case"], result["backend"]))
+    merged["backends"] = {k: v for run in runs for k, v in run.get("backends", {}).items()}
+    merged["command"] = "\n".join(run["command"] for run in runs if "command" in run)
+    merged["complete"], merged["planned"] = True, len(merged["results"])
+    return merged
+
+
+def _require_same_versions(parts: Sequence[tuple[Path, Run]]) -> None:
+    seen: dict[str, tuple[Path, str]] = {}
+    for path, run in parts:
+        decisive = {name: run.get("environment", {}).get(name, "off") for name in _DECISIVE}
+        for name, version in (decisive | run.get("backends", {})).items():
+            other, theirs = seen.setdefault(name, (path, version))
+            if theirs != version:
+                raise ReportError(
+                    f"{path} is incompatible with {other}: {name} is {version}, not {theirs}"
+                )
+
+
+def _require_all_shards(parts: Sequence[tuple[Path, Run]]) -> None:
+    first, model = next((path, run["shard"]) for path, run in parts if "shard" in run)
+    found: dict[int, Path] = {}
+    for path, run in parts:
+        if "shard" not in run:
+            raise ReportError(
+                f"{path} is incompatible with {first}: it is a whole run, not a shard"
+            )
+        index, count = run["shard"]["index"], run["shard"]["count"]
+        if count != model["count"]:
+            split = f"one of {count} shards, not of {model['count']}"
+            raise ReportError(f"{path} is incompatible with {first}: it is {split}")
+        if run["shard"]["selection"] != model["selection"]:
+            raise ReportError(
+                f"{path} is incompatible with {first}: other cases, backends or options"
+            )
+        if index in found:
+            raise ReportError(f"shard {index}/{count} is duplicated, in {found[index]} and {path}")
+        found[index] = path
+    if missing := [f"{i}/{model['count']}" for i in range(1, model["count"] + 1) if i not in found]:
+        raise ReportError(f"missing shard {', '.join(missing)}")
