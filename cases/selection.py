@@ -11,8 +11,10 @@ from onnx_conformance.cases.official import node_entries
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.schema import OWN, standard_versions
 
-SUITES = ("node", "edge")
+SUITES = ("node", "edge", "generated")
 DEFAULT_SUITES = ("node", "edge")
+DEFAULT_BUDGET = 10
+_SEEDED = re.compile(r"_seed[0-9]+-[0-9]+$")
 _TYPE_ALIASES = {"float32": "float", "float64": "double"}
 
 
@@ -27,8 +29,14 @@ class Selection:
     types: Sequence[str] = ()
     excluded_types: Sequence[str] = ()
     opsets: str = ""
+    seed: int | None = None
+    budget: int | None = None
 
     def entries(self) -> list[Entry]:
+        return self.filtered(self.listed())
+
+    def listed(self) -> list[Entry]:
+        """Before the filters, except that only the chosen operators are generated."""
         suites = _known("suite", self.suites, [*SUITES, "all"])
         if "all" in suites:
             suites = set(SUITES)
@@ -40,21 +48,50 @@ class Selection:
 
             listed += folder_entries(self.folders)
         _require_distinct(listed)
+        return listed
+
+    def filtered(self, listed: Sequence[Entry]) -> list[Entry]:
         accepts = self._filter([entry.subject for entry in listed])
         if chosen := [entry for entry in listed if accepts(entry.subject)]:
             return chosen
         ops = sorted({op for entry in listed for op in entry.subject.ops if op})
         raise DiscoveryError(
             f"the selection is empty: none of the {len(listed)} cases passes the filters. "
-            f"They test these operators: {', '.join(ops)}"
+            f"They test these operators: {', '.join(ops) or 'none'}"
         )
+
+    def gone(self, listed: Sequence[Entry], case_ids: Iterable[str]) -> list[str]:
+        """Those ids that would be in `listed` if their cases still existed."""
+        ids = {entry.id for entry in listed}
+        groups = {case_id.rpartition("/")[0] for case_id in ids}
+        if self.folders:
+            # A folder may hold any part of a suite, and a single case says nothing of its siblings.
+            roots = (folder.absolute() for folder in self.folders)
+            groups -= {
+                root.parent.name for root in roots if f"{root.parent.name}/{root.name}" in ids
+            }
+            groups -= set(SUITES)
+        prefixes = tuple(f"generated/{op.lower()}_" for op in self.ops) or "generated/"
+        return [
+            case_id
+            for case_id in case_ids
+            if case_id not in ids and (group := case_id.rpartition("/")[0]) in groups
+            if group != "generated"
+            or (case_id.startswith(prefixes) and not _SEEDED.search(case_id))
+        ]
 
     def _suite(self, suite: str) -> list[Entry]:
         if suite == "node":
             return node_entries()
-        from onnx_conformance.cases.edge_case import edge_entries
+        if suite == "edge":
+            from onnx_conformance.cases.edge_case import edge_entries
 
-        return edge_entries()
+            return edge_entries()
+        from onnx_conformance.cases.generation.suite import Search, generated_entries
+
+        usual_budget = 0 if self.seed is None else DEFAULT_BUDGET
+        search = Search(self.seed or 0, usual_budget if self.budget is None else self.budget)
+        return generated_entries({op.lower() for op in self.ops}, search)
 
     def _filter(self, subjects: Sequence[Subject]) -> Callable[[Subject], bool]:
         ops, domains = set[str](), set[str]()
@@ -113,11 +150,25 @@ def _require_distinct(entries: Iterable[Entry]) -> None:
         seen.add(entry.id)
 
 
+def selection_of(case_ids: Collection[str]) -> Selection:
+    """The least that must be listed to find these cases, as far as their ids tell."""
+    suites = {case_id.partition("/")[0] for case_id in case_ids}
+    if not suites.issubset(SUITES):
+        return Selection()
+    if suites != {"generated"}:
+        return Selection(sorted(suites))
+    from onnx_conformance.cases.generation.suite import parse_id
+
+    origins = list(filter(None, map(parse_id, case_ids)))
+    widest = max((search for _, search in origins), key=lambda each: each.budget, default=None)
+    seed, budget = (widest.seed, widest.budget) if widest else (None, None)
+    return Selection(["generated"], ops=[op for op, _ in origins], seed=seed, budget=budget)
+
+
 def find_entry(case_id: str, folders: Sequence[Path] = ()) -> Entry:
     """A case by its id, or by the test id that pytest prints for it."""
     case_id = case_id.rpartition("::")[2]
-    suite = case_id.partition("/")[0]
-    entries = Selection([suite] if suite in SUITES and not folders else [], folders).entries()
+    entries = (Selection(folders=folders) if folders else selection_of([case_id])).listed()
     for entry in entries:
         if entry.id == case_id:
             return entry

@@ -50,11 +50,15 @@ class KernelCall:
             if takes_all or name in parameters:
                 self._keywords[name] = value
 
-    def __call__(self, inputs: Sequence[Operand], subgraphs: Mapping[str, Any]) -> list[Operand]:
+    def unrounded(self, inputs: Sequence[Operand], subgraphs: Mapping[str, Any]) -> Sequence[Any]:
+        """The kernel's own results."""
         if self._definition.widen:
             inputs = [_frozen(widen(x)) if isinstance(x, np.ndarray) else x for x in inputs]
         result = self._definition.function(*inputs, **(self._keywords | dict(subgraphs)))
-        results = result if isinstance(result, tuple | list) else (result,)
+        return result if isinstance(result, tuple | list) else (result,)
+
+    def __call__(self, inputs: Sequence[Operand], subgraphs: Mapping[str, Any]) -> list[Operand]:
+        results = self.unrounded(inputs, subgraphs)
         count = len(self._outputs)
         require(len(results) >= count, f"it has {len(results)} outputs here, not {count}")
         return [

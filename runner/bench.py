@@ -8,6 +8,7 @@ from onnx_conformance.runner.isolation import IsolatedBackend, Limits, run_isola
 if TYPE_CHECKING:
     from onnx_conformance.cases.case import Case, Entry
     from onnx_conformance.reports.results import Result
+    from onnx_conformance.runner.outcome import Outcome
 
 
 class Bench:
@@ -47,6 +48,10 @@ class Bench:
         except InvalidInput as error:
             return result_of(entry, self.spec, {"status": "invalid", "message": str(error)})
         return self.run_case(entry, case, constants=constants)
+
+    def ask(self, case: "Case") -> "Outcome":
+        """The backend's outputs, unjudged."""
+        return run_isolated(self._children[:1], case)[0]
 
     def run_case(self, entry: "Entry", case: "Case", *, constants: bool = False) -> "Result":
         from onnx_conformance.cases.constants import with_constants

@@ -53,11 +53,11 @@ class ElementErrors:
 
     @cached_property
     def allowed(self) -> Array:
-        """Only floats have a tolerance."""
-        if not self.data_type.is_inexact:
-            return np.zeros(self.expected.size)
+        """Only floats have a tolerance. An integer has a budget where rounding may flip it."""
         if self.budget is not None:
             return self.budget
+        if not self.data_type.is_inexact:
+            return np.zeros(self.expected.size)
         with np.errstate(over="ignore"):
             return self.tolerance.atol + self.tolerance.rtol * self.magnitude
 

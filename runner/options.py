@@ -26,6 +26,8 @@ LISTS = {
 VALUES = {
     "oracle": ("NAME", "The second opinion, or none. Default: onnxruntime for ref, else ref."),
     "opset": ("RANGE", "Only cases at these opsets: 18, 13-18 or 13-."),
+    "seed": ("N", "Add generated cases that are chosen and drawn from this seed."),
+    "budget": ("N", "How many, for each operator version. Default: 10 with a seed, else 0."),
     "report": ("DIR", "Write results.json, index.html and the summaries there."),
     "timeout": ("SECONDS", "Per case and backend. Default: 60."),
     "memory": ("MB", "Cap the memory of each backend's process."),

@@ -10,6 +10,7 @@ import pytest
 
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.runner.backends.spec import BackendError
+from onnx_conformance.runner.baseline import Baseline
 from onnx_conformance.runner.bench import Bench
 from onnx_conformance.runner.options import ID_ROOT, pasted_id
 from onnx_conformance.runner.recorder import CONTEXT, PROBLEM, RESULT, Context, Recorder
@@ -17,7 +18,7 @@ from onnx_conformance.runner.settings import Settings, read_settings
 
 # These import numpy and onnx, which had better wait until the children are starting up too.
 if TYPE_CHECKING:
-    from onnx_conformance.cases.case import Entry
+    from onnx_conformance.cases.selection import Selection
 
 
 def activate(config: pytest.Config) -> None:
@@ -33,7 +34,8 @@ class CaseRunner:
         self._config, self._settings = config, settings
         self._benches: dict[str, Bench] = {}
         self._collectors: list[pytest.Collector] = []
-        self._context: Context | None = Context(backends={}, stale={})
+        self._context = Context(backends={}, stale={})
+        self._is_context_sent = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -65,46 +67,47 @@ class CaseRunner:
         from onnx_conformance.runner.environment import environment
 
         try:
-            self._collectors = list(self._backend_cases(session, self._entries()))
-            if self._context is not None:
-                self._context["environment"] = environment()
-                if settings.constants:  # results with and without it do not compare
-                    self._context["environment"]["constants"] = "on"
-                for bench in self._benches.values():
-                    self._context["backends"] |= bench.versions()
+            self._collectors = list(self._backend_cases(session))
+            self._context["environment"] = environment()
+            if settings.constants:  # results with and without it do not compare
+                self._context["environment"]["constants"] = "on"
+            for bench in self._benches.values():
+                self._context["backends"] |= bench.versions()
         except (DiscoveryError, BackendError, ReportError) as error:
             raise pytest.UsageError(str(error)) from None
 
-    def _entries(self) -> list["Entry"]:
-        from onnx_conformance.cases.selection import SUITES, Selection
+    def _selection(self) -> "Selection":
+        from onnx_conformance.cases.selection import Selection, selection_of
 
         settings = self._settings
-        suites = settings.suites
-        if not suites and not settings.folders:
-            pasted = {each.rpartition("::")[2].partition("/")[0] for each in settings.pasted_ids}
-            suites = sorted(pasted) if pasted.issubset(SUITES) else []
+        if settings.pasted_ids and not settings.suites and not settings.folders:
+            cases = [test_id.rpartition("::")[2] for test_id in settings.pasted_ids]
+            if (least := selection_of(cases)).suites:
+                return least
         return Selection(
-            suites,
+            settings.suites,
             settings.folders,
             settings.ops,
             settings.domains,
             settings.types,
             settings.excluded_types,
             settings.opsets,
-        ).entries()
+            settings.seed,
+            settings.budget,
+        )
 
-    def _backend_cases(
-        self, session: pytest.Session, entries: list["Entry"]
-    ) -> Iterator[pytest.Collector]:
-        from onnx_conformance.runner.baseline import Baseline
+    def _backend_cases(self, session: pytest.Session) -> Iterator[pytest.Collector]:
         from onnx_conformance.runner.items import BackendCases, backend_id, case_id
 
-        settings = self._settings
-        baseline = None
-        if settings.baseline and not settings.update_baseline:
-            baseline = Baseline.read(settings.baseline)
+        settings, selection = self._settings, self._selection()
+        listed = selection.listed()
+        entries = selection.filtered(listed)
+        baseline = settings.baseline and Baseline.read(settings.baseline, settings.update_baseline)
         unmatched = set(settings.pasted_ids)
         for name in settings.backends:
+            if baseline:
+                known = (case for backend, case in baseline.entries if backend == name)
+                self._context["stale"][name] = selection.gone(listed, known)
             chosen = entries
             if settings.pasted_ids and backend_id(name) not in settings.pasted_ids:
                 chosen = [e for e in entries if case_id(name, e.id) in settings.pasted_ids]
@@ -139,13 +142,15 @@ class CaseRunner:
         """Deal the cases out in turn, in the order of their ids, to keep this shard's share."""
         from onnx_conformance.runner.items import CaseItem
 
-        if not self._settings.shard or self._context is None:
+        if not self._settings.shard:
             return
         index, count = self._settings.shard
         cases = [item for item in items if isinstance(item, CaseItem)]
         share = set(sorted({item.entry.id for item in cases})[index - 1 :: count])
         others = {item for item in cases if item.entry.id not in share}
-        digest = hashlib.sha256("\n".join(sorted(item.nodeid for item in cases)).encode())
+        oracles = sorted(oracle.name for _, oracle in self._settings.backends.values() if oracle)
+        plan = [sorted(item.nodeid for item in cases), oracles, self._settings.constants]
+        digest = hashlib.sha256(json.dumps(plan).encode())
         self._context["shard"] = {
             "index": index,
             "count": count,
@@ -165,9 +170,9 @@ class CaseRunner:
             if case.result is not None:
                 setattr(report, RESULT, json.dumps(case.result))
                 case.result = None
-            if self._context is not None:
+            if not self._is_context_sent:
                 setattr(report, CONTEXT, json.dumps(self._context))
-                self._context = None
+                self._is_context_sent = True
         return report
 
     @pytest.hookimpl(tryfirst=True)

@@ -25,6 +25,8 @@ class Settings:
     types: Sequence[str]
     excluded_types: Sequence[str]
     opsets: str
+    seed: int | None
+    budget: int | None
     limits: Limits
     constants: bool
     strict_oracle: bool
@@ -61,6 +63,8 @@ def read_settings(config: pytest.Config) -> Settings:
         types=given.names("type"),
         excluded_types=given.names("exclude_type"),
         opsets=given.text("opset"),
+        seed=given.whole_number("seed"),
+        budget=given.whole_number("budget"),
         limits=Limits(
             given.number("timeout", DEFAULT_TIMEOUT), math.ceil(given.number("memory", 0))
         ),
@@ -110,6 +114,11 @@ class _Given:
         if not 0 < number < math.inf:
             raise pytest.UsageError(f"--onnx-{name} must be a number above zero, not {text!r}")
         return number
+
+    def whole_number(self, name: str) -> int | None:
+        if (text := self.text(name)) and not text.isdecimal():
+            raise pytest.UsageError(f"--onnx-{name} must be a whole number, not {text!r}")
+        return int(text) if text else None
 
     def path(self, name: str) -> Path | None:
         return self._resolved(name, text) if (text := self.text(name)) else None

@@ -1,0 +1,58 @@
+"""One level of every factor of an operator version."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.schema import Schema
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The level of a type parameter is a type string, such as `seq(tensor(float))`."""
+
+    schema: Schema
+    levels: Mapping[str, Any]
+
+    @property
+    def op(self) -> str:
+        return self.schema.op
+
+    @property
+    def version(self) -> int:
+        return self.schema.version
+
+    def __getitem__(self, factor: str) -> Any:
+        """Its level. An omitted attribute gives its default; what this version lacks, None."""
+        level = self.levels.get(factor)
+        if level is None and (spec := self.schema.attributes.get(factor)) and spec.default:
+            return spec.default.argument()
+        return level
+
+    def has(self, name: str) -> bool:
+        """Whether this version has an attribute, input, output or type parameter of that name."""
+        formals = (*self.schema.inputs, *self.schema.outputs)
+        return name in self.schema.attributes or any(
+            name in (each.name, each.type_parameter) for each in formals
+        )
+
+    def type(self, parameter: str | int | DataType = 0) -> DataType:
+        """The element type of a type parameter, or of the input at that position."""
+        if isinstance(parameter, DataType):
+            return parameter
+        return element_types(self.type_string(parameter))[-1]
+
+    def type_string(self, parameter: str | int = 0) -> str:
+        if isinstance(parameter, int):
+            parameter = self.schema.input_at(parameter).type_parameter
+        return str(self.levels[parameter])
+
+
+@cache
+def element_types(type_string: str) -> tuple[DataType, ...]:
+    """A map's key type and value type; otherwise the one element type."""
+    words = re.findall(r"\w+", type_string)
+    return tuple(DataType[word.upper()] for word in words if word.upper() in DataType.__members__)
