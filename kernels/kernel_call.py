@@ -13,6 +13,9 @@ from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.schema import Schema
 from onnx_conformance.kernels.values import MapValue, Operand, SequenceValue, type_string
 
+# Constant-1 lists only floats, yet old exporters and onnx's own test models put integers in it.
+_UNCHECKED_OUTPUTS = ("Constant-1",)
+
 
 class KernelCall:
     """A kernel, chosen and prepared for one node and one combination of input types."""
@@ -30,6 +33,7 @@ class KernelCall:
         self._definition = registry.select(schema, {**arguments, **types})
         self._outputs = [schema.output_at(index) for index in range(len(output_names))]
         self._output_names = output_names
+        self._checks_outputs = str(schema) not in _UNCHECKED_OUTPUTS
         self._output_types = [
             BY_TYPE_STRING.get(
                 min(formal.types)
@@ -78,7 +82,7 @@ class KernelCall:
                 return _frozen(round_to(result, target))
             result = _frozen(result)
         formal, actual = self._outputs[index], type_string(result)
-        if actual is not None and not formal.allows(actual):
+        if self._checks_outputs and actual is not None and not formal.allows(actual):
             raise InvalidInput(f"the output {formal.name} cannot be {actual}")
         operand: Operand = result
         return operand

@@ -45,6 +45,10 @@ def test_literal_constants(name, value, dtype):
     assert_same(ref("Constant", 13, [], **{name: value}), np.array(value, dtype))
 
 
+def test_constant_1_holds_the_integers_that_old_exporters_put_in_it():
+    assert_same(ref("Constant", 6, [], value=np.array([2, -1])), np.array([2, -1]))
+
+
 @pytest.mark.parametrize(
     ("op", "inputs", "attributes", "rule"),
     [
