@@ -104,8 +104,7 @@ def _check_intervals(
     """Count between each two edges. Rounding may have moved a sample near one by its `blur`."""
     held = np.abs(edges) + blur < float(DataType.of(samples).float_info.max)
     edges, blur = np.r_[-np.inf, edges[held], np.inf], np.r_[0, blur[held], 0]
-    below = np.searchsorted(np.sort(widen(samples), axis=None), edges, side="right")
-    below[0] = 0
+    below = np.r_[0, np.searchsorted(np.sort(widen(samples), axis=None), edges[1:], side="right")]
     least, most = cdf(edges - blur), cdf(edges + blur)
     start, end = np.triu_indices(len(edges), 1)
     _check_counts(

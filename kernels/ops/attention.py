@@ -64,7 +64,7 @@ def _scores(q: Array, k: Array, v: Array, scale: float | None) -> Array:
 
 def _softmax_in(precision: int | None, own: DataType, scores: Array) -> Array:
     """Only a precision that cannot hold the operator's own type costs a rounding."""
-    asked = DataType(precision or own)
+    asked = DataType.from_code(precision or own)
     if asked is own or asked.bits > own.bits:
         return softmax(scores, axis=-1)
     return widen(round_to(softmax(widen(round_to(scores, asked)), axis=-1), asked))
@@ -183,7 +183,9 @@ def flex_attention(
     for x, name in ((q, "Q"), (k, "K"), (v, "V")):
         require_rank(x, 4, name)
     own = input_types[0]
-    precision = DataType(softmax_precision or (own if own is DataType.DOUBLE else DataType.FLOAT))
+    precision = DataType.from_code(
+        softmax_precision or (own if own is DataType.DOUBLE else DataType.FLOAT)
+    )
     scores = _modified(_scores(q, k, v, scale), score_mod, precision, "score_mod")
     weights = _softmax_in(precision, own, scores)
     return _grouped_product(_modified(weights, prob_mod, precision, "prob_mod"), v)

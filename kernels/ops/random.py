@@ -26,7 +26,7 @@ def _generator(seed: float | None) -> "np.random.Generator":
 
 
 def _float_type(dtype: int) -> DataType:
-    data_type = DataType(dtype)
+    data_type = DataType.from_code(dtype)
     require(data_type in _FLOATS, f"the output cannot be {data_type}, so dtype must be given")
     return data_type
 
@@ -85,7 +85,7 @@ def bernoulli(
     """1 with probability p, as the text says. The function body has it the other way round."""
     require(np.all((p >= 0) & (p <= 1)), "every probability must lie in [0, 1]")
     ones = np.asarray(_generator(seed).random(p.shape) < p)
-    return round_to(ones, DataType(dtype or input_types[0]))
+    return round_to(ones, DataType.from_code(dtype or input_types[0]))
 
 
 def class_probabilities(logits: Array) -> Array:
@@ -100,7 +100,7 @@ def class_probabilities(logits: Array) -> Array:
 def multinomial(logits: Array, *, dtype: int, sample_size: int, seed: float | None = None) -> Array:
     cumulative = class_probabilities(logits).cumsum(axis=1)
     draws = _generator(seed).random(checked_shape((len(logits), sample_size)))
-    classes = np.empty(draws.shape, DataType(dtype).dtype)
+    classes = np.empty(draws.shape, DataType.from_code(dtype).dtype)
     for row, bounds in enumerate(cumulative):
         classes[row] = np.searchsorted(bounds / bounds[-1], draws[row], side="right")
     return classes
