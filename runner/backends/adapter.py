@@ -63,8 +63,10 @@ def declining(patterns: Collection[str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if any(re.search(pattern, str(error)) for pattern in patterns):
-            raise Unsupported(str(error).strip()) from None
+        lines = str(error).splitlines()
+        for index, line in enumerate(lines):  # the reason may follow a long trace
+            if any(re.search(pattern, line) for pattern in patterns):
+                raise Unsupported(" ".join(" ".join(lines[index:]).split())) from None
         raise
 
 
