@@ -13,6 +13,7 @@ from onnx_conformance.kernels.ops.interpolation import interpolate
 from onnx_conformance.kernels.ops.windows import (
     AUTO_PADS,
     Axis,
+    Index,
     Windows,
     extent,
     kernel_axes,
@@ -189,7 +190,8 @@ def _apply_filters(unfolded: Array, w: Array, group: int) -> Array:
     products = y.reshape(batch, group, len(w) // group, -1)
     rows_at_once = max(_BLOCK_ELEMENTS // depth, _BLOCK_WINDOWS) // row_length
     for images, groups, rows in _blocks((batch, group, counts[0]), rows_at_once):
-        block = unfolded[images, groups, ..., rows, *[slice(None)] * (len(counts) - 1)]
+        part: Index = (images, groups, ..., rows, *[slice(None)] * (len(counts) - 1))
+        block = unfolded[part]
         out = products[images, groups, :, rows.start * row_length : rows.stop * row_length]
         np.matmul(filters[groups], block.reshape(*block.shape[:2], depth, -1), out=out)
     return y

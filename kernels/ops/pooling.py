@@ -151,4 +151,4 @@ def _indices_of(y: Array, x: Array, windows: Windows, storage_order: int) -> Arr
     hits = ((values == y.reshape(planes, 1, shape[2])) | np.isnan(values)) & (places >= 0)
     require(hits.any(axis=1).all(), "a window that holds only padding has no index")
     chosen = np.take_along_axis(places, hits.argmax(axis=1), axis=0)
-    return (chosen + area * np.arange(planes)[:, None]).reshape(y.shape)
+    return np.reshape(chosen + area * np.arange(planes)[:, None], y.shape)

@@ -67,7 +67,9 @@ def affine_grid(theta: Array, size: Array, *, align_corners: int) -> Array:
     grid = np.zeros(checked_shape((batch, *sizes, rank)))
     columns = np.moveaxis(theta, -1, 0).reshape(rank + 1, batch, *[1] * rank, rank)
     for inner_axes, length in enumerate(reversed(sizes)):
-        centres = (2 * np.arange(length) + 1 - length) / max(length - align_corners, 1)
+        # With align_corners, the function body puts a lone pixel at -1.
+        span = max(length - align_corners, 1)
+        centres = (2 * np.arange(length) + 1 - align_corners - span) / span
         grid += columns[inner_axes] * centres.reshape(length, *[1] * (inner_axes + 1))
     return np.asarray(grid + columns[rank])
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import EllipsisType
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.errors import checked_shape, require
+
+Index: TypeAlias = tuple[int | slice | EllipsisType, ...]
 
 AUTO_PADS = ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
 
@@ -46,7 +49,8 @@ class Windows:
         self.kernel_shape = tuple(axis.taps for axis in axes)
         self.counts = tuple(axis.count for axis in axes)
         self._padded_shape = tuple(axis.padded_size for axis in axes)
-        self._interior = (..., *(slice(axis.before, axis.before + axis.size) for axis in axes))
+        inside = (slice(axis.before, axis.before + axis.size) for axis in axes)
+        self._interior: Index = (..., *inside)
 
     def unfold(self, x: Array, fill: Any) -> Array:
         """A view of `x`, padded with `fill`, as [..., *kernel_shape, *counts]."""
@@ -69,7 +73,7 @@ class Windows:
                 pair = index - 2 * rank, index - rank
                 targets, columns = targets.swapaxes(*pair), columns.swapaxes(*pair)
         for fixed in np.ndindex(columns.shape[-2 * rank : -rank]):
-            part = (..., *fixed, *[slice(None)] * rank)
+            part: Index = (..., *fixed, *[slice(None)] * rank)
             targets[part] += columns[part]
         return padded[self._interior]
 
