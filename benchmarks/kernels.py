@@ -1,0 +1,188 @@
+"""Time the reference beside onnx.reference and onnxruntime, all on one thread.
+
+Times are CPU times of a prepared model: the best of several runs, or of one if that is slow.
+"""
+
+import os
+
+# These are read when numpy and onnxruntime are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["MKL_NUM_THREADS"] = "1"
+os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+
+import argparse
+import multiprocessing
+import signal
+import statistics
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+import onnxruntime
+from kernel_workloads import LAYERS, WORKLOADS, Workload
+from onnx.reference import ReferenceEvaluator
+
+from onnx_conformance.kernels import backend
+from onnx_conformance.kernels.datatypes import Array
+
+Run = Callable[[], Any]
+
+RUNS = 7
+ENOUGH_SECONDS = 3.0
+GROWTH = 10
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Without an output, the run was stopped and `seconds` is a lower bound."""
+
+    seconds: float
+    output: Array | None
+
+
+class Capped(BaseException):
+    """Not an Exception, which the code that is interrupted might catch."""
+
+
+def on_ref(workload: Workload) -> Run:
+    return partial(backend.prepare(workload.model).run, workload.feeds)
+
+
+def on_onnxruntime(workload: Workload) -> Run:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    model = workload.model.SerializeToString()
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return partial(session.run, None, workload.feeds)
+
+
+def best_time(run: Run) -> Timing:
+    times: list[float] = []
+    while len(times) < RUNS and sum(times) < ENOUGH_SECONDS:
+        start = time.process_time()
+        output = run()[0]
+        times.append(time.process_time() - start)
+    return Timing(min(times), output)
+
+
+def _stop(*_: object) -> NoReturn:
+    raise Capped
+
+
+def _time_onnx_reference(name: str, cap: float) -> Timing:
+    workload = WORKLOADS[name](1)
+    run = partial(ReferenceEvaluator(workload.model).run, None, workload.feeds)
+
+    def capped_run() -> Any:
+        signal.setitimer(signal.ITIMER_PROF, cap)
+        try:
+            return run()
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+
+    signal.signal(signal.SIGPROF, _stop)
+    try:
+        return best_time(capped_run)
+    except Capped:
+        return Timing(cap, None)
+
+
+def time_onnx_reference(name: str, cap: float) -> Timing:
+    """In a child, so that its caches and an interrupted run leave nothing behind."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(_time_onnx_reference, name, cap).result()
+
+
+def agree(ours: Timing, theirs: Timing) -> bool:
+    """The peers add in float32, so their errors scale with the largest value."""
+    if ours.output is None or theirs.output is None:
+        return True
+    slack = 1e-4 * np.abs(ours.output).max()
+    same_shape = ours.output.shape == theirs.output.shape
+    return same_shape and np.allclose(ours.output, theirs.output, rtol=1e-3, atol=slack)
+
+
+def print_row(name: str, *cells: str) -> None:
+    print(f"{name:16}", *(f"{cell:>17}" for cell in cells), flush=True)
+
+
+def compare_speed(names: Sequence[str], cap: float | None) -> bool:
+    """Whether the reference agrees with onnxruntime everywhere."""
+    columns = ("onnx.reference ms", "onnx.ref. / ref") if cap else ()
+    print_row("", "ref ms", "onnxruntime ms", "ref / onnxruntime", *columns, "outputs")
+    speedups, any_capped, all_agree = [], False, True
+    for name in names:
+        workload = WORKLOADS[name](1)
+        ours, runtime = best_time(on_ref(workload)), best_time(on_onnxruntime(workload))
+        cells = [f"{ours.seconds * 1e3:.1f}", f"{runtime.seconds * 1e3:.1f}"]
+        cells.append(f"{ours.seconds / runtime.seconds:.1f}")
+        differing = [] if agree(ours, runtime) else ["onnxruntime"]
+        all_agree &= not differing
+        if cap:
+            peer = time_onnx_reference(name, cap)
+            speedups.append(peer.seconds / ours.seconds)
+            any_capped |= peer.output is None
+            bound = ">" if peer.output is None else ""
+            cells += [f"{bound}{peer.seconds * 1e3:.1f}", f"{bound}{speedups[-1]:.1f}"]
+            differing += [] if agree(ours, peer) else ["onnx.reference"]
+        print_row(name, *cells, f"differ from {', '.join(differing)}" if differing else "agree")
+    if speedups:
+        mean = f"{'>' if any_capped else ''}{statistics.geometric_mean(speedups):.1f}"
+        print(f"\nGeometric mean: {mean} times as fast as onnx.reference")
+    if any_capped:
+        print(f"> is a lower bound: onnx.reference was stopped after {cap:g} s, with no output")
+    return all_agree
+
+
+def time_and_peak(workload: Workload) -> tuple[float, int]:
+    run = on_ref(workload)
+    seconds = best_time(run).seconds
+    tracemalloc.start()
+    run()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return seconds, peak
+
+
+def compare_sizes(names: Sequence[str]) -> None:
+    print_row("", "ms", f"time at {GROWTH}x", "peak MB", f"peak at {GROWTH}x")
+    for name in names:
+        seconds, peak = time_and_peak(LAYERS[name](1))
+        more_seconds, higher_peak = time_and_peak(LAYERS[name](GROWTH))
+        times = f"{seconds * 1e3:.1f}", f"{more_seconds / seconds:.1f}x"
+        print_row(name, *times, f"{peak / 1e6:.1f}", f"{higher_peak / peak:.1f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; default all")
+    parser.add_argument(
+        "--cap", type=float, default=60, help="CPU seconds for one run of onnx.reference"
+    )
+    parser.add_argument("--skip-onnx-reference", action="store_true", help="it takes minutes")
+    parser.add_argument(
+        "--scaling", action="store_true", help=f"run ref alone, on {GROWTH} times each layer's work"
+    )
+    arguments = parser.parse_args()
+    known = LAYERS if arguments.scaling else WORKLOADS
+    if unknown := [name for name in arguments.workloads if name not in known]:
+        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(known)}")
+    if not arguments.cap > 0:
+        parser.error("--cap must be positive")
+    names = arguments.workloads or list(known)
+    if arguments.scaling:
+        compare_sizes(names)
+    elif not compare_speed(names, None if arguments.skip_onnx_reference else arguments.cap):
+        sys.exit("ref and onnxruntime disagree")
+
+
+if __name__ == "__main__":
+    main()
