@@ -13,6 +13,11 @@ def widen(x: Array) -> Array:
     return x.astype(np.complex128, copy=False) if family == "complex" else x
 
 
+def widen_narrow(x: Array) -> Array:
+    """`widen`, except for float32, in which a single IEEE operation is already rounded once."""
+    return x if x.dtype == np.float32 else widen(x)
+
+
 def round_to(x: Array, target: DataType) -> Array:
     """`x` in the type `target`. Floats round once, to nearest even; integers wrap."""
     if x.dtype == target.dtype:

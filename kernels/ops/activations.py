@@ -6,8 +6,9 @@ import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import require
-from onnx_conformance.kernels.ops.arithmetic import LEGACY, native
+from onnx_conformance.kernels.ops.arithmetic import LEGACY
 from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rounding import widen_narrow
 from onnx_conformance.kernels.rules import require_broadcasts_to, require_shape
 
 APPROXIMATIONS = ("none", "tanh")
@@ -15,12 +16,12 @@ APPROXIMATIONS = ("none", "tanh")
 
 @kernel("Relu", widen=False, ignores=LEGACY)
 def relu(x: Array) -> Array:
-    return np.asarray(np.maximum(native(x), 0))
+    return np.asarray(np.maximum(widen_narrow(x), 0))
 
 
 @kernel("LeakyRelu", widen=False, ignores=LEGACY)
 def leaky_relu(x: Array, *, alpha: float) -> Array:
-    x = native(x)
+    x = widen_narrow(x)
     return np.where(x < 0, alpha * x, x)
 
 
@@ -32,8 +33,8 @@ def prelu(x: Array, slope: Array, *, version: int) -> Array:
     elif version < 7 and slope.shape == x.shape[1:2]:
         slope = slope.reshape(slope.shape + (1,) * (x.ndim - 2))
     require_broadcasts_to(slope, x.shape, "slope")
-    x = native(x)
-    return np.where(x < 0, native(slope) * x, x)
+    x = widen_narrow(x)
+    return np.where(x < 0, widen_narrow(slope) * x, x)
 
 
 @kernel("ThresholdedRelu")

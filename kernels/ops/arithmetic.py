@@ -8,30 +8,25 @@ from onnx_conformance.kernels.broadcasting import aligned, require_variadic_shap
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import require
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import truncate_to, widen
+from onnx_conformance.kernels.rounding import truncate_to, widen, widen_narrow
 from onnx_conformance.kernels.rules import FLAG, scalar
 
 LEGACY = ("consumed_inputs",)
 
 
-def native(x: Array) -> Array:
-    """For a single IEEE operation, which float32 already rounds correctly."""
-    return x if x.dtype == np.float32 else widen(x)
-
-
 @kernel("Add", widen=False, ignores=LEGACY, broadcast=FLAG)
 def add(a: Array, b: Array, *, broadcast: int | None = None, axis: int | None = None) -> Array:
-    return np.asarray(native(a) + aligned(native(b), a, broadcast, axis))
+    return np.asarray(widen_narrow(a) + aligned(widen_narrow(b), a, broadcast, axis))
 
 
 @kernel("Sub", widen=False, ignores=LEGACY, broadcast=FLAG)
 def sub(a: Array, b: Array, *, broadcast: int | None = None, axis: int | None = None) -> Array:
-    return np.asarray(native(a) - aligned(native(b), a, broadcast, axis))
+    return np.asarray(widen_narrow(a) - aligned(widen_narrow(b), a, broadcast, axis))
 
 
 @kernel("Mul", widen=False, ignores=LEGACY, broadcast=FLAG)
 def mul(a: Array, b: Array, *, broadcast: int | None = None, axis: int | None = None) -> Array:
-    return np.asarray(native(a) * aligned(native(b), a, broadcast, axis))
+    return np.asarray(widen_narrow(a) * aligned(widen_narrow(b), a, broadcast, axis))
 
 
 @kernel("Div", widen=False, ignores=LEGACY, broadcast=FLAG)
@@ -39,7 +34,7 @@ def div(a: Array, b: Array, *, broadcast: int | None = None, axis: int | None = 
     """Integers round toward zero."""
     b = aligned(b, a, broadcast, axis)
     if DataType.of(a).is_float:
-        return np.asarray(native(a) / native(b))
+        return np.asarray(widen_narrow(a) / widen_narrow(b))
     _require_divisor(a, b)
     return np.asarray((a - np.fmod(a, b)) // b)
 
@@ -64,7 +59,7 @@ def power(x: Array, y: Array, *, broadcast: int | None = None, axis: int | None 
     if DataType.of(x).is_integer:
         return _integer_power(x, y)
     if y.ndim == 0 and y == 2:
-        return np.asarray(np.square(native(x)))
+        return np.asarray(np.square(widen_narrow(x)))
     # `np.power` takes a square root for the exponent 0.5, which is wrong at -0 and -infinity.
     result: Array = np.float_power(widen(x), y)
     if DataType.of(y).is_float:
@@ -87,7 +82,7 @@ def _integer_power(x: Array, y: Array) -> Array:
 @kernel("Sum", widen=False, ignores=LEGACY)
 def sum_of(*inputs: Array, version: int) -> Array:
     require_variadic_shapes(inputs, version)
-    return np.asarray(reduce(np.add, map(native if len(inputs) <= 2 else widen, inputs)))
+    return np.asarray(reduce(np.add, map(widen_narrow if len(inputs) <= 2 else widen, inputs)))
 
 
 @kernel("Mean", ignores=LEGACY)
@@ -103,13 +98,13 @@ def mean_of(*inputs: Array, version: int) -> Array:
 @kernel("Max", widen=False, ignores=LEGACY)
 def max_of(*inputs: Array, version: int) -> Array:
     require_variadic_shapes(inputs, version)
-    return np.asarray(reduce(np.maximum, map(native, inputs)))
+    return np.asarray(reduce(np.maximum, map(widen_narrow, inputs)))
 
 
 @kernel("Min", widen=False, ignores=LEGACY)
 def min_of(*inputs: Array, version: int) -> Array:
     require_variadic_shapes(inputs, version)
-    return np.asarray(reduce(np.minimum, map(native, inputs)))
+    return np.asarray(reduce(np.minimum, map(widen_narrow, inputs)))
 
 
 @kernel("Clip", widen=False, ignores=LEGACY)
@@ -122,4 +117,4 @@ def clip(x: Array, min: Array | float | None = None, max: Array | float | None =
         lowest, highest = data_type.integer_range
     low = lowest if min is None else scalar(np.asarray(min), "min")
     high = highest if max is None else scalar(np.asarray(max), "max")
-    return np.asarray(np.minimum(np.maximum(native(x), low), high))
+    return np.asarray(np.minimum(np.maximum(widen_narrow(x), low), high))

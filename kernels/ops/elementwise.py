@@ -3,9 +3,9 @@
 import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.ops.arithmetic import LEGACY, native
+from onnx_conformance.kernels.ops.arithmetic import LEGACY
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import truncate_to
+from onnx_conformance.kernels.rounding import truncate_to, widen_narrow
 
 _CORRECTLY_ROUNDED: dict[str, np.ufunc] = {
     "Abs": np.absolute,
@@ -40,7 +40,7 @@ _TRANSCENDENTAL: dict[str, np.ufunc] = {
 def _register_unary(op: str, function: np.ufunc) -> None:
     @kernel(op, widen=op in _TRANSCENDENTAL, ignores=LEGACY)
     def unary(x: Array) -> Array:
-        return np.asarray(function(native(x)))
+        return np.asarray(function(widen_narrow(x)))
 
 
 for _op, _function in (_CORRECTLY_ROUNDED | _TRANSCENDENTAL).items():

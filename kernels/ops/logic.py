@@ -4,8 +4,8 @@ import numpy as np
 
 from onnx_conformance.kernels.broadcasting import aligned
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.ops.arithmetic import native
 from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rounding import widen_narrow
 from onnx_conformance.kernels.rules import FLAG, broadcast_shape
 
 _BINARY: dict[str, np.ufunc] = {
@@ -28,7 +28,7 @@ def _register_binary(op: str, function: np.ufunc) -> None:
     def binary(
         a: Array, b: Array, *, broadcast: int | None = None, axis: int | None = None
     ) -> Array:
-        return np.asarray(function(native(a), aligned(native(b), a, broadcast, axis)))
+        return np.asarray(function(widen_narrow(a), aligned(widen_narrow(b), a, broadcast, axis)))
 
 
 for _op, _function in _BINARY.items():
@@ -54,7 +54,7 @@ def bit_shift(x: Array, y: Array, *, direction: str) -> Array:
 
 @kernel("IsNaN", widen=False)
 def is_nan(x: Array) -> Array:
-    return np.asarray(np.isnan(native(x)))
+    return np.asarray(np.isnan(widen_narrow(x)))
 
 
 @kernel("IsInf", detect_negative=FLAG, detect_positive=FLAG)
