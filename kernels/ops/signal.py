@@ -114,10 +114,12 @@ def hamming_window(
     *,
     output_datatype: int,
     periodic: int,
+    version: int,
     alpha: float = 25 / 46,
     beta: float = 21 / 46,
 ) -> Array:
     """The defaults are the fixed coefficients of version 17."""
+    require(version < 29 or scalar(size, "size") > 0, "size must be positive")
     return _cast(alpha + beta * (2 * _hann(size, periodic) - 1), output_datatype)
 
 
