@@ -1,6 +1,6 @@
 """What a result keeps about a divergence. Numbers are text, so that all of them survive JSON."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class NodeSummary(TypedDict):
@@ -19,6 +19,44 @@ class WrongElement(TypedDict):
     ulp: str
 
 
+class TensorPreview(TypedDict):
+    """Some elements of a tensor. It is cut if there are fewer of them than `count`."""
+
+    path: str  # within a sequence or a map, as in `[2]`
+    summary: str
+    shape: list[int]
+    count: int
+    positions: list[int]  # row-major
+    values: list[str]
+    wrong: NotRequired[list[int]]  # those of the positions that are beyond the tolerance
+
+
+class Preview(TypedDict):
+    """Some tensors of a value. It is cut if there are fewer of them than `tensor_count`."""
+
+    summary: str
+    tensor_count: int
+    tensors: list[TensorPreview]
+
+
+class HeatMap(TypedDict):
+    """The last axis across and the others down. A cell has the worst level of its elements.
+
+    The levels: 0 equal, 1 within the tolerance, 2 within ten times that, 3 within a thousand
+    times, 4 further off, 5 a NaN or an infinity on one side only.
+    """
+
+    rows: list[str]  # a digit for each cell
+    size: list[int]  # in elements, down and across
+    cell: list[int]
+
+
+class UlpBin(TypedDict):
+    limit: str  # it holds the errors above the limit before it, up to this one
+    within: int
+    beyond: int
+
+
 class OutputError(TypedDict):
     """How one runtime's output differs from the expected one."""
 
@@ -27,15 +65,23 @@ class OutputError(TypedDict):
     max_absolute: NotRequired[str]
     max_relative: NotRequired[str]
     max_ulp: NotRequired[str]
+    heat_map: NotRequired[HeatMap]
+    histogram: NotRequired[list[UlpBin]]
+    allowed_ulp: NotRequired[str]  # the tolerance of the median element
 
 
 class InputEvidence(TypedDict):
     name: str
     summary: str
+    constant: NotRequired[bool]
+    value: NotRequired[Preview]
 
 
 class OutputEvidence(TypedDict):
     name: str
+    expected: NotRequired[Preview]
+    backend: NotRequired[Preview]
+    oracle: NotRequired[Preview]
     backend_error: NotRequired[OutputError]
     oracle_error: NotRequired[OutputError]
 
@@ -48,3 +94,6 @@ class Evidence(TypedDict):
     node_count: int
     inputs: list[InputEvidence]
     outputs: list[OutputEvidence]
+    input_count: NotRequired[int]
+    output_count: NotRequired[int]
+    expected_from: NotRequired[Literal["stored", "ref", "oracle"]]

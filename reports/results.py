@@ -1,6 +1,7 @@
 """The format of `results.json`, which docs/results.md describes."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, get_args
 
 from onnx_conformance.reports.evidence import Evidence
 from onnx_conformance.reports.files import ReportError
+from onnx_conformance.reports.shapes import shape_problem
 
 SCHEMA_VERSION = 1
 RESULTS_FILE = "results.json"
@@ -83,6 +85,29 @@ class Trace(TypedDict):
     nodes: list[TracedNode]
 
 
+ChangeKind: TypeAlias = Literal["regressed", "new", "fixed", "changed", "removed"]
+CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
+
+
+class Change(TypedDict):
+    kind: ChangeKind
+    case: str
+    backend: str
+    op: str
+    oracle: NotRequired[str]  # its name, if the change is the oracle's
+    before: NotRequired[Finding]
+    after: NotRequired[Finding]
+
+
+class RunComparison(TypedDict):
+    """The changes since an earlier run, and which run that was."""
+
+    date: str
+    complete: bool
+    backends: dict[str, str]
+    changes: list[Change]
+
+
 class Run(TypedDict, total=False):
     schema_version: int
     date: str
@@ -94,6 +119,7 @@ class Run(TypedDict, total=False):
     backends: dict[str, str]  # the version of each backend and oracle
     operators: dict[str, dict[str, dict[str, list[str]]]]  # domain, operator, version: types
     trace: Trace
+    comparison: RunComparison
     results: list[Result]
 
 
@@ -110,7 +136,9 @@ def count_statuses(findings: Iterable[Finding]) -> dict[Status, int]:
 
 def dump_results(run: Run) -> str:
     """One result to a line, so that the file can be searched and compared as text."""
-    head = json.dumps({key: value for key, value in run.items() if key != "results"})
+    # The version comes first, where it marks the file as ours.
+    rest = {key: value for key, value in run.items() if key != "results"}
+    head = json.dumps({"schema_version": SCHEMA_VERSION} | rest)
     lines = ",\n".join(json.dumps(result, allow_nan=False) for result in run["results"])
     return f'{head[:-1]},\n"results": [\n{lines}\n]}}\n'
 
@@ -119,7 +147,7 @@ def read_results(path: Path) -> Run:
     """Read a `results.json`, or the one in a folder."""
     path = path / RESULTS_FILE if path.is_dir() else path
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
     except OSError as error:
         raise ReportError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -130,12 +158,19 @@ def read_results(path: Path) -> Run:
     return run
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is no JSON number")
+    return number
+
+
 def _problem(stored: Any) -> str | None:
     version = stored.get("schema_version") if isinstance(stored, dict) else None
-    if type(version) is not int:
+    if type(version) is not int or version < 1:
         return "not a results file, since it has no schema_version"
     if version > SCHEMA_VERSION:
         return f"schema_version {version} is newer than {SCHEMA_VERSION}; upgrade onnx-conformance"
     if not isinstance(stored.get("results"), list):
         return "damaged, it has no list of results"
-    return None
+    problem = shape_problem(stored, Run)
+    return problem and f"damaged, {problem.removeprefix('.')}"

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from onnx_conformance.reports.evidence import Evidence, OutputError
-from onnx_conformance.reports.results import FAILING, Finding, Result, count_statuses
+from onnx_conformance.reports.results import FAILING, Finding, Result, Run, count_statuses
 
 _LISTED_OPERATORS = 25
 
 
 def printable(text: str) -> str:
     """Text from a model or a backend, with nothing that a terminal would act on."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
@@ -104,6 +106,21 @@ def _error_lines(title: str, error: OutputError) -> Iterator[str]:
             f"  {each['index']} got {each['actual']}, expected {each['expected']} "
             f"(absolute {each['absolute']}, relative {each['relative']}, {each['ulp']} ULP)"
         )
+
+
+def scope_warnings(run: Run) -> list[str]:
+    """Why the counts may be less than the whole truth."""
+    count, warnings = len(run["results"]), []
+    if not run.get("complete", True):
+        planned = f" of {run['planned']}" if "planned" in run else ""
+        warnings.append(f"This run is incomplete: it has {count}{planned} results.")
+    elif not count:
+        warnings.append("This run has no results.")
+    if (shard := run.get("shard")) and shard["count"] > 1:
+        warnings.append(f"This is only shard {shard['index']} of {shard['count']}.")
+    if "comparison" in run and not run["comparison"]["complete"]:
+        warnings.append("The earlier run was incomplete, so cases that it missed count as new.")
+    return warnings
 
 
 def counts_phrase(findings: Sequence[Finding]) -> str:

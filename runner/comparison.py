@@ -157,7 +157,7 @@ def _walk(
         for index, pair in enumerate(zip(expected.items, actual.items, strict=True)):
             yield from _walk(*pair, f"{path}[{index}]", tolerance, None)
     elif isinstance(expected, MapValue) and isinstance(actual, MapValue):
-        wanted, got = _sorted_by_key(expected), _sorted_by_key(actual)
+        wanted, got = sorted_by_key(expected), sorted_by_key(actual)
         yield from _walk(wanted.keys, got.keys, f"{path}.keys", tolerance, None)
         yield from _walk(wanted.values, got.values, f"{path}.values", tolerance, None)
     elif isinstance(expected, Tensor) and isinstance(actual, Tensor):
@@ -174,7 +174,7 @@ def _walk(
             yield path, errors
 
 
-def _sorted_by_key(entries: MapValue[Tensor]) -> MapValue[Tensor]:
+def sorted_by_key(entries: MapValue[Tensor]) -> MapValue[Tensor]:
     keys, values = entries.keys.numpy(), entries.values.numpy()
     order = np.argsort(keys, kind="stable")
     return MapValue(Tensor.from_numpy(keys[order]), Tensor.from_numpy(values[order]))

@@ -29,6 +29,7 @@ class Context(TypedDict):
     stale: dict[str, list[str]]
     environment: NotRequired[dict[str, str]]
     shard: NotRequired[Shard]
+    operators: NotRequired[dict[str, dict[str, dict[str, list[str]]]]]
 
 
 class Recorder:
@@ -126,6 +127,8 @@ class Recorder:
         )
         if "shard" in self._context:
             run["shard"] = self._context["shard"]
+        if "operators" in self._context:
+            run["operators"] = self._context["operators"]
         return run
 
     def _store(self, run: Run) -> None:

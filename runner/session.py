@@ -64,7 +64,7 @@ class CaseRunner:
             for name, (backend, oracle) in settings.backends.items():
                 self._benches[name] = Bench(backend, oracle, settings.limits)
         from onnx_conformance.cases.case import DiscoveryError
-        from onnx_conformance.runner.environment import environment
+        from onnx_conformance.runner.environment import defined_operators, environment
 
         try:
             self._collectors = list(self._backend_cases(session))
@@ -73,6 +73,8 @@ class CaseRunner:
                 self._context["environment"]["constants"] = "on"
             for bench in self._benches.values():
                 self._context["backends"] |= bench.versions()
+            if settings.report and self._benches:
+                self._context["operators"] = defined_operators()
         except (DiscoveryError, BackendError, ReportError) as error:
             raise pytest.UsageError(str(error)) from None
 

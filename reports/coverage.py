@@ -1,0 +1,102 @@
+"""What a result says about an operator and a type, and the counts that follow for each runtime."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from onnx_conformance.reports.results import (
+    FAILING,
+    Finding,
+    Result,
+    Run,
+    Status,
+    count_statuses,
+)
+
+DEFAULT_DOMAIN = "ai.onnx"
+# Beside another type, these are usually axes, indices, shapes and masks.
+INDEX_TYPES = frozenset({"bool", "int32", "int64"})
+_TWIN = re.compile(r"_expanded(_ver[0-9]+)?$")
+
+
+def tested_types(result: Result) -> list[str]:
+    """A Gather of floats at int64 indices is no test of gathering int64."""
+    types = result.get("types", [])
+    main = [each for each in types if each not in INDEX_TYPES]
+    return main or [each for each in types if each != "bool"][:1] or types[:1]
+
+
+def is_twin(result: Result) -> bool:
+    """Whether the case runs the operator's function body in its place."""
+    return _TWIN.search(result["case"]) is not None
+
+
+def is_direct(result: Result) -> bool:
+    """Whether the case runs one operator itself."""
+    return result["op"] != "" and "+" not in result["op"] and not is_twin(result)
+
+
+def is_full_pass(finding: Finding) -> bool:
+    return finding["status"] == "pass" and "lowered_opset" not in finding
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """How one runtime did. Each operator has one standing, from its direct cases alone."""
+
+    name: str
+    is_oracle: bool
+    version: str
+    statuses: dict[Status, int]
+    lowered: int
+    twins: int
+    operators: dict[str, int]
+
+    @property
+    def cases(self) -> int:
+        return sum(self.statuses.values())
+
+
+def tally_runtimes(run: Run) -> list[Tally]:
+    """The backends, then the oracles. One that served several backends counts a case once."""
+    findings = defaultdict[tuple[bool, str], dict[str, tuple[Result, Finding]]](dict)
+    for result in run["results"]:
+        findings[False, result["backend"]][result["case"]] = result, result
+        if oracle := result.get("oracle"):
+            findings[True, oracle["name"]][result["case"]] = result, oracle
+    return [
+        _tally(run, name, is_oracle, list(findings[is_oracle, name].values()))
+        for is_oracle, name in sorted(findings)
+    ]
+
+
+def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Finding]]) -> Tally:
+    by_operator = defaultdict[tuple[str, str], list[Finding]](list)
+    for result, finding in seen:
+        if is_direct(result):
+            by_operator[result.get("domain", DEFAULT_DOMAIN), result["op"]].append(finding)
+    standings = Counter(map(_standing, by_operator.values()))
+    defined = {(domain, op) for domain, ops in run.get("operators", {}).items() for op in ops}
+    standings["untested"] += len(defined - by_operator.keys())
+    order = ("pass", "partial", "diverge", "unsupported", "untested")
+    return Tally(
+        name,
+        is_oracle,
+        run.get("backends", {}).get(name, ""),
+        count_statuses(finding for _, finding in seen),
+        lowered=sum(each["status"] == "pass" and "lowered_opset" in each for _, each in seen),
+        twins=sum(is_twin(result) for result, _ in seen),
+        operators={standing: standings[standing] for standing in order if standings[standing]},
+    )
+
+
+def _standing(findings: Sequence[Finding]) -> str:
+    statuses = {finding["status"] for finding in findings} - {"invalid"}
+    if statuses & FAILING:
+        return "diverge"
+    if "pass" in statuses or "disputed" in statuses:
+        is_lowered = any("lowered_opset" in finding for finding in findings)
+        is_whole = "pass" in statuses and "unsupported" not in statuses and not is_lowered
+        return "pass" if is_whole else "partial"
+    return "unsupported" if statuses else "untested"

@@ -1,0 +1,38 @@
+// Every result, gravest first.
+
+function casesView() {
+  return caseList(run.results, "h2");
+}
+
+function caseList(results, heading) {
+  const accepts = resultFilter();
+  const runtime = chosenRuntime();
+  const byGrade = new Map(GRADES.map((grade) => [grade, []]));
+  const seen = new Set(); // an oracle of several backends has each case several times
+  for (const result of results) {
+    const finding = runtime ? findingOf(result, runtime) : result;
+    if (!accepts(result, finding) || seen.has(result.case)) continue;
+    if (runtime?.isOracle) seen.add(result.case);
+    byGrade.get(gradeOf(finding)).push(result);
+  }
+  const chosen = [...byGrade.values()].flat();
+  const heads = ["Status", "Case", "Operator and type", "Runtime"];
+  return [
+    h(heading, { role: "status" }, counted(chosen.length, "result")),
+    rowList("cases", heads, chosen, (result) => caseRow(result, runtime?.isOracle)),
+  ];
+}
+
+function caseRow(result, isOfOracle) {
+  const { oracle, subject } = result;
+  const finding = isOfOracle ? oracle : result;
+  const dissent = !isOfOracle && isFailing(oracle) && h("span.muted", `; ${oracle.name}: `, badge(oracle));
+  return h(
+    "li",
+    badge(finding),
+    caseLink(result),
+    h("span", subject.title, " ", h("span.muted", subject.tested.join(", "))),
+    h("span", isOfOracle ? `${oracle.name} (oracle)` : result.backend, dissent),
+    finding.message && h("p.under.member.clipped", finding.message),
+  );
+}

@@ -1,0 +1,75 @@
+// The run, and what its findings are called.
+
+const run = JSON.parse(document.getElementById("data").textContent);
+
+const subjects = run.subjects.map(([op, domain, opset, version, types, tested, isDirect, isTwin]) => {
+  const title = op ? op + (version && `-${version}`) : "unreadable case";
+  return { op, domain, opset, version, types, tested, isDirect, isTwin, title, ops: op.split("+") };
+});
+run.results.forEach((result, index) => {
+  result.index = index;
+  result.subject = subjects[result.subject];
+});
+
+const runtimeOf = (name, isOracle) => ({
+  name,
+  isOracle,
+  key: `${isOracle ? "oracle" : "backend"}:${name}`,
+  title: isOracle ? `${name} (oracle)` : name,
+});
+const runtimes = run.runtimes.map(({ name, isOracle }) => runtimeOf(name, isOracle));
+
+// The part of a result that is about this runtime, if there is one.
+function findingOf(result, runtime) {
+  if (runtime.isOracle) return result.oracle?.name === runtime.name ? result.oracle : undefined;
+  return result.backend === runtime.name ? result : undefined;
+}
+
+let detailLines;
+function detailsOf(result) {
+  detailLines ??= document.getElementById("details").textContent.split("\n");
+  return JSON.parse(detailLines[result.index] || "{}");
+}
+
+// A grade is a status, with slight misses and lowered passes told apart. Gravest first.
+const GRADES = [...run.failing.toSorted(byStatus), "precision", "disputed", "unsupported", "lowered", "pass"];
+const GRADE_NAMES = { precision: "mismatch in precision", lowered: "pass at a lower opset" };
+
+function byStatus(a, b) {
+  return run.statuses.indexOf(a) - run.statuses.indexOf(b);
+}
+
+function gradeOf(finding) {
+  if (finding.status === "pass") return "lowered_opset" in finding ? "lowered" : "pass";
+  return finding.difference === "precision" ? "precision" : finding.status;
+}
+
+const isFailing = (finding) => run.failing.includes(finding?.status);
+
+function badge(finding) {
+  const grade = gradeOf(finding);
+  const difference = finding.difference ? ` in ${finding.difference}` : "";
+  const label = grade === "lowered" ? `pass at opset ${finding.lowered_opset}` : finding.status + difference;
+  return h(`span.badge.${grade}`, label);
+}
+
+// What the search looks through.
+function searchText(result) {
+  const { subject, oracle } = result;
+  const words = [result.case, subject.title, ...subject.types, result.message, oracle?.message];
+  return (result.searchText ??= words.join(" ").toLowerCase());
+}
+
+const SPEC_PAGES = new Map([
+  ["ai.onnx", "onnx__"],
+  ["ai.onnx.ml", "onnx_aionnxml_"],
+  ["ai.onnx.preview", "onnx_aionnxpreview_"],
+  ["ai.onnx.preview.training", "onnx_aionnxpreviewtraining_"],
+]);
+
+function specLink(domain, op, version) {
+  if (!SPEC_PAGES.has(domain) || !/^\w+$/.test(op)) return undefined;
+  const anchor = version && domain === "ai.onnx" ? `#${op.toLowerCase()}-${version}` : "";
+  const href = `https://onnx.ai/onnx/operators/${SPEC_PAGES.get(domain)}${op}.html${anchor}`;
+  return h("a", { href, rel: "noreferrer" }, `Spec of ${op}`);
+}

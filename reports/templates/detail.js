@@ -1,0 +1,113 @@
+// One case in detail.
+
+const EXPECTED_FROM = {
+  stored: "The expected values are stored with the case.",
+  ref: "The expected values come from the reference, ref.",
+  oracle: "The case stores no outputs, so the oracle's stand in for them.",
+};
+
+function detailView() {
+  const same = run.results.filter((each) => each.case.toWellFormed() === route.case);
+  const result = same.find((each) => each.backend === route.backend) ?? same[0];
+  const back = h("p", h("a.back", { href: address(OUT_OF_DETAIL) }, "← Back to the list"));
+  if (!result) return [back, h("p.empty", `This run has no case ${route.case}.`)];
+  const { agreement, evidence, rerun, ...rest } = detailsOf(result);
+  const { oracle } = result;
+  const others = same.filter((each) => each !== result);
+  return [
+    back,
+    h("h2", result.case),
+    subjectLine(result.subject),
+    evidence?.rule && h("p", h("strong", "The rule: "), evidence.rule),
+    agreement && result.status !== "invalid" && h("p.verdict", agreement),
+    h(
+      "div.cards",
+      findingCard(result.backend, "under test", { ...result, ...rest }),
+      oracle && findingCard(oracle.name, "oracle", oracle),
+    ),
+    others.length > 0 && h("p.counts", "Also run on ", others.map((each) => [caseLink(each, each.backend), badge(each)])),
+    evidence && [nodeSection(evidence), outputSection(result, evidence), inputSection(evidence)],
+    (rerun || rest.reproduce || oracle?.reproduce) && h("h3", "Run it again"),
+    rerun && commandLine("Rerun this case:", rerun),
+    [[result.backend, rest], [oracle?.name, oracle]].map(
+      ([name, finding]) =>
+        finding?.reproduce && commandLine(`Write a standalone reproducer for ${name}, for a bug report:`, finding.reproduce),
+    ),
+    !agreement && h("p.muted", "Values are kept only for cases that diverge."),
+  ];
+}
+
+function subjectLine({ op, ops, title, domain, opset, version, types }) {
+  if (!op) return undefined;
+  const matrix = address({ ...without(FILTERS), ...OUT_OF_DETAIL, view: "matrix", op, domain, version: "" });
+  const parts = [
+    `${title} at opset ${opset}${domain === "ai.onnx" ? "" : ` of ${domain}`}`,
+    types.join(", "),
+    ...ops.slice(0, 8).map((each) => specLink(domain, each, version)),
+    ops.length === 1 && h("a", { href: matrix }, `All results for ${op}`),
+  ];
+  return h("p.muted", parts.filter(Boolean).map((part, i) => [i > 0 && " · ", part]));
+}
+
+function findingCard(name, role, finding) {
+  const lowered = finding.lowered_opset;
+  return h(
+    "article.card",
+    h("h3", name, badge(finding), h("span.role", role)),
+    finding.message && h("pre", finding.message),
+    lowered !== undefined && h("p", `It declined the model as it is, and ran an equivalent at opset ${lowered}.`),
+    finding.signal && h("p", "Signal: ", h("strong", finding.signal)),
+    finding.last_output && [h("p", "Its last output:"), h("pre", { tabindex: 0 }, finding.last_output)],
+    !isFailing(finding) && finding.max_ulp && h("p.muted", `Largest error: ${finding.max_ulp} ULP.`),
+  );
+}
+
+const cutList = (shown, count, noun) => shown.length < count && h("p.muted", `Cut: ${shown.length} of ${counted(count, noun)} are shown.`);
+
+function nodeSection({ nodes, node_count: count }) {
+  const lines = nodes.map(({ op, inputs, outputs, attributes }) => {
+    const given = inputs.map((name) => name || "(omitted)").join(", ");
+    const settings = Object.entries(attributes).map(([name, value]) => `\n    ${name} = ${value}`);
+    return `${outputs.map((name) => name || "(omitted)").join(", ")} = ${op}(${given})${settings.join("")}`;
+  });
+  const text = [h("pre", lines.join("\n")), cutList(nodes, count, "node")];
+  // A long graph would push the values out of sight.
+  if (count > 3) return [h("h3", "Graph"), h("details", h("summary", counted(count, "node")), text)];
+  return [h("h3", count === 1 ? "Node" : "Graph"), text];
+}
+
+function outputSection(result, evidence) {
+  const { outputs, inputs, data_set: dataSet } = evidence;
+  const blocks = outputs.map((output) => {
+    const sides = [
+      { title: "expected", preview: output.expected },
+      { title: result.backend, preview: output.backend, error: output.backend_error },
+      { title: `${result.oracle?.name} (oracle)`, preview: output.oracle, error: output.oracle_error },
+    ];
+    const shown = sides.filter((side) => side.preview);
+    const charts = sides.map(({ title, error }) => error && errorCharts(title, error));
+    const values = shown.length ? sideBySide(shown, inputs) : h("p.muted", "No values were kept.");
+    const body = h("div.output", values, h("div.charts", charts));
+    const title = ["Output ", h("code", output.name)];
+    const isOfInterest = charts.some(Boolean) || outputs.length === 1;
+    if (isOfInterest) return [h("h3", title), body];
+    return h("details.more", h("summary", title, output.backend && output.expected && ": no difference"), body);
+  });
+  const notes = [
+    EXPECTED_FROM[evidence.expected_from],
+    `Tolerance for floats: ${evidence.tolerance}.`,
+    dataSet > 0 && `This is test_data_set_${dataSet}.`,
+  ];
+  return [blocks, cutList(outputs, evidence.output_count, "output"), h("p.muted", notes.filter(Boolean).join(" "))];
+}
+
+function inputSection({ inputs, input_count: count }) {
+  const cards = inputs.map(({ name, summary, constant, value }) =>
+    h(
+      "article.card",
+      h("h3", h("code", name), h("span.mono.muted", summary), constant && h("span.role", "initializer")),
+      value ? valueAlone(value) : h("p.muted", "Its values were not kept."),
+    ),
+  );
+  return inputs.length > 0 && [h("h3", "Inputs"), h("div.cards", cards), cutList(inputs, count, "input")];
+}
