@@ -113,7 +113,8 @@ def _dropout(call: _Call) -> Check | None:
         if 1 in outputs:
             kept, telling = _ones(outputs[1], "the mask"), np.ones(data.shape, bool)
         else:
-            kept, telling = widen(outputs[0]) != 0, np.isfinite(data) & (data != 0)
+            y, telling = widen(outputs[0]), np.isfinite(data) & (data != 0)
+            kept = np.asarray((y != 0) & ~(np.isinf(data) & np.isnan(y)))  # inf * 0 is NaN
         chance = np.full(np.count_nonzero(telling), 1 - ratio)
         sampling.check_trials(kept[telling], chance, resolution(data_type), "are kept")
         if 0 not in outputs:
@@ -234,6 +235,6 @@ def random_waiver(case: Case) -> Waiver | None:
         return None
     if not graph.output or any(info.name not in nodes[-1].output for info in graph.output):
         return None
-    if not any(_check_for(case, data, nodes) for data in case.data_sets):
-        return None
-    return Waiver(REASON, partial(_revise, nodes))
+    checks = (_check_for(case, data, nodes) for data in case.data_sets)
+    draws = nodes[0].op_type != "Dropout" or any(checks)  # only there do the inputs decide it
+    return Waiver(REASON, partial(_revise, nodes)) if draws else None

@@ -37,6 +37,14 @@ CASES = [
         is_causal=1,
     ),
     node_case(
+        "attention_single_query_is_still_causal",
+        "One query after one past key sees two keys, however many new ones there are.",
+        "Attention", 23,
+        [_head(0), _head(0, 0, 0), _head(4, 12, 22), None, _head(0), _head(2)],
+        [_head(3), _head(0, 0, 0, 0), _head(2, 4, 12, 22)],
+        is_causal=1,
+    ),
+    node_case(
         "attention_negative_offset_gives_zero_rows",
         "With fewer valid keys than queries, the leading causal rows see nothing and are zero.",
         "Attention", 24,

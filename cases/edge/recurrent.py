@@ -67,6 +67,14 @@ CASES = [
         hidden_size=1, activations=["Elu"],
     ),
     node_case(
+        "rnn_default_threshold_is_the_operators",
+        "Without activation_alpha, ThresholdedRelu has the default of that operator, which is 1.",
+        "RNN", 14,
+        [f32([[[0.5], [2]]]), _ONE, _ONE],
+        [None, f32([[[0], [2]]])],
+        hidden_size=1, activations=["ThresholdedRelu"],
+    ),
+    node_case(
         "rnn_clip_comes_before_the_activation",
         "clip bounds the input of the activation, not its result.",
         "RNN", 14,

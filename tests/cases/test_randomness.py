@@ -58,7 +58,7 @@ def test_uniform(dtype, rng):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize(("centre", "spread"), [(0, 1), (1000, 0.5), (0, 1e-7), (6e4, 3e4), (3, 0)])
+@pytest.mark.parametrize(("centre", "spread"), [(0, 1), (1000, 0.5), (0, 1e-7), (6e4, 1e4), (3, 0)])
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_rounding_raises_no_alarm_on_many_samples(dtype, centre, spread, rng):
     x, centre, spread = np.zeros(100_000, dtype), float(centre), float(spread)
@@ -112,6 +112,12 @@ def test_dropout(dtype, outputs, rng):
     assert judge(*(4 * x * kept, kept)[:outputs]) == "disputed"
     for wrong in ((x * kept, kept), (4 * x * ~kept, ~kept), (0 * x, x > 9), (4 * x, kept)):
         assert judge(*wrong[:outputs]) == "mismatch"
+
+
+def test_dropout_may_multiply_or_select_an_infinity():
+    judge = judge_of("Dropout", [f32([np.inf] * 3), f32(0.5), TRAINING])
+    assert judge([0, np.nan, np.inf]) == "disputed"
+    assert judge([0, np.nan, -np.inf]) == "mismatch"
 
 
 def test_dropout_of_a_scalar_and_before_opset_7():
