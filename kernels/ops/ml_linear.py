@@ -9,6 +9,7 @@ import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.errors import checked_shape, require
+from onnx_conformance.kernels.ops.activations import sigmoid
 from onnx_conformance.kernels.ops.ml_rules import (
     POST_TRANSFORMS,
     Floats,
@@ -17,7 +18,6 @@ from onnx_conformance.kernels.ops.ml_rules import (
     as_rows,
     class_labels,
     classified,
-    logistic,
 )
 from onnx_conformance.kernels.registry import kernel
 from onnx_conformance.kernels.rules import FLAG
@@ -181,7 +181,7 @@ def svm_classifier(
     votes = np.zeros((len(scores), classes), np.int64)
     np.add.at(votes, (np.arange(len(scores))[:, None], winners), 1)
     if prob_a:
-        pairwise = logistic(-(scores * as_matrix(prob_a, 1, pairs, "prob_a") + np.array(prob_b)))
+        pairwise = sigmoid(-(scores * as_matrix(prob_a, 1, pairs, "prob_a") + np.array(prob_b)))
         scores = _coupled_probabilities(pairwise, classes)
     elif classes == 2:
         scores = np.hstack([-scores, scores])

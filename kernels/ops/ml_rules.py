@@ -1,12 +1,15 @@
 """What the operators of ai.onnx.ml share: rows, alternative attributes, look-ups and scores."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.errors import require
+from onnx_conformance.kernels.ops.activations import sigmoid
+from onnx_conformance.kernels.ops.softmax import softmax
 
 Floats: TypeAlias = Sequence[float]
 Strings: TypeAlias = Sequence[str]
@@ -61,17 +64,8 @@ def excess_over(x: Array, threshold: Array | float) -> Array:
     return np.where(rounded == threshold, lost, rounded - threshold)
 
 
-def logistic(scores: Array) -> Array:
-    return np.asarray(np.exp(-np.logaddexp(0, -scores)))
-
-
-def _softmax(scores: Array) -> Array:
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
-
-
 def _softmax_of_nonzero(scores: Array) -> Array:
-    return np.where(scores == 0, 0.0, _softmax(np.where(scores == 0, -np.inf, scores)))
+    return np.where(scores == 0, 0.0, softmax(np.where(scores == 0, -np.inf, scores), axis=1))
 
 
 def _probit(scores: Array) -> Array:
@@ -83,8 +77,8 @@ def _probit(scores: Array) -> Array:
 # In the order in which TreeEnsemble numbers them.
 POST_TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "NONE": np.asarray,
-    "SOFTMAX": _softmax,
-    "LOGISTIC": logistic,
+    "SOFTMAX": partial(softmax, axis=1),
+    "LOGISTIC": sigmoid,
     "SOFTMAX_ZERO": _softmax_of_nonzero,
     "PROBIT": _probit,
 }
