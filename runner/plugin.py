@@ -16,7 +16,8 @@ def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Gen
     """Claim `--backend` only after the project's own conftest files have had their turn."""
     yield
     if any(_is_backend_flag(arg) for arg in args):
-        _, unknown = parser.parse_known_and_unknown_args(args)
+        # argparse would take an unknown option with a space in it for a path.
+        _, unknown = parser.parse_known_and_unknown_args([arg.replace(" ", "_") for arg in args])
         if any(_is_backend_flag(arg) for arg in unknown):
             add_short_backend_option(parser)
 
