@@ -1,0 +1,95 @@
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from backend_runs import NEG, X, results_of, start_error, statuses, text_case, write_cases
+
+EXAMPLES = Path(__file__).parents[3] / "docs/examples"
+NAMES = ["fine", "not_implemented", "skipped", "incompatible", "broken", "greedy", "zz_after"]
+# The name of the graph tells it what to do.
+RUNTIME = """
+from types import SimpleNamespace
+from onnx.backend.test.runner import BackendIsNotSupposedToImplementIt
+
+class Backend:
+    @staticmethod
+    def is_compatible(model):
+        return model.graph.name != "incompatible"
+
+    @staticmethod
+    def prepare(model, device, sign="-1"):
+        match model.graph.name:
+            case "not_implemented":
+                raise NotImplementedError("no such kernel")
+            case "skipped":
+                raise BackendIsNotSupposedToImplementIt("not for us")
+            case "broken":
+                raise ValueError("not supported, it says, but in the wrong way")
+            case "greedy":
+                bytes(4 << 30)
+        return SimpleNamespace(run=lambda inputs: {"y": int(sign) * inputs[0]})
+
+is_compatible, prepare = Backend.is_compatible, Backend.prepare
+"""
+WAYS = ["my_runtime", "my_runtime:Backend", "registered"]
+WITH_OPTION = "my_runtime,sign=1"
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("modules")
+    write_cases(folder, **{name: text_case(NEG, ([X], [-X]), name=name) for name in NAMES})
+    (folder / "my_runtime.py").write_text(RUNTIME)
+    package = folder / "site/mine-1.5.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: mine\nVersion: 1.5\n")
+    (package / "entry_points.txt").write_text(
+        "[onnx_conformance.backends]\nregistered = my_runtime:Backend\n"
+    )
+    return results_of(folder, [*WAYS, WITH_OPTION], "--onnx-memory=2000")
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_only_a_refusal_is_unsupported(results, way):
+    found = statuses(results[way])
+    assert found["fine"] == "pass"
+    assert found["not_implemented"] == found["skipped"] == found["incompatible"] == "unsupported"
+    assert found["broken"] == "error"
+    assert results[way]["not_implemented"]["message"] == "no such kernel"
+    assert results[way]["skipped"]["message"] == "not for us"
+
+
+def test_options_reach_prepare(results):
+    assert results[WITH_OPTION]["fine"]["status"] == "mismatch"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_the_memory_cap_costs_one_case(results):
+    assert results["my_runtime"]["greedy"]["status"] == "error"
+    assert "MemoryError" in results["my_runtime"]["greedy"]["message"]
+    assert results["my_runtime"]["zz_after"]["status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (None, "unknown backend. Available: ref, onnxruntime"),
+        ("import its_dependency", "No module named 'its_dependency'"),
+        ("import os; print('no licence'); os.abort()", "SIGABRT\nno licence"),
+    ],
+)
+def test_a_backend_that_cannot_start_is_one_error(tmp_path, source, cause):
+    if source:
+        (tmp_path / "my_runtime.py").write_text(source)
+    assert cause in start_error(tmp_path, "my_runtime")
+
+
+def test_the_examples_in_the_docs(tmp_path):
+    sign = text_case("(float[2] x) => (float[2] y) {y = Sign(x)}", ([X], [X / abs(X)]))
+    write_cases(tmp_path, neg=text_case(NEG, ([X], [-X]), ([-X], [X])), sign=sign)
+    backends = ["tiny_backend", f"command:{shlex.quote(sys.executable)} tiny_command.py"]
+    results = results_of(tmp_path, backends, cwd=EXAMPLES)
+    for backend in backends:
+        assert statuses(results[backend]) == {"neg": "pass", "sign": "unsupported"}
+        assert "no kernel for Sign" in results[backend]["sign"]["message"]

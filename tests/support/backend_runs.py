@@ -1,0 +1,81 @@
+"""Small case folders, and real pytest runs on them."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+
+from onnx_conformance.cases.case import Case, DataSet
+from onnx_conformance.cases.folder_writer import case_files, write_files
+from onnx_conformance.cases.node_model import as_value
+
+X = np.array([1, -2], np.float32)
+NEG = "(float[2] x) => (float[2] y) {y = Neg(x)}"
+
+
+def text_case(graph, *data_sets, opset=18, ir=8, name="g"):
+    """`graph` is in ONNX's text syntax, and each data set a pair of inputs and outputs."""
+    header = f'<ir_version: {ir}, opset_import: ["": {opset}, "local": 1]>'
+    model = onnx.parser.parse_model(f"{header} {name} {graph}")
+    pairs = ([tuple(map(as_value, values)) for values in pair] for pair in data_sets)
+    return Case(model.SerializeToString(), tuple(DataSet(*pair) for pair in pairs))
+
+
+def write_cases(folder, **cases):
+    for name, case in cases.items():
+        write_files(folder / "cases" / name, case_files(case))
+
+
+def launch(folder, backends, *options, cwd=None):
+    """Runs `folder/cases`, with `folder/site` on the path and `folder/tmp` for temporary files."""
+    (folder / "tmp").mkdir(exist_ok=True)
+    path = [str(folder / "site"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return subprocess.Popen(
+        [
+            *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"),
+            *("-p", "onnx_conformance.runner.plugin", "--onnx-oracle=none"),
+            f"--onnx-cases={folder / 'cases'}",
+            f"--onnx-report={folder / 'report'}",
+            *(f"--backend={backend}" for backend in backends),
+            *options,
+        ],
+        cwd=cwd or folder,
+        env=os.environ
+        | {
+            "PYTHONPATH": os.pathsep.join(path),
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "TMPDIR": str(folder / "tmp"),
+        },
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def results_of(folder, backends, *options, cwd=None):
+    """The records by backend and by the name of the case."""
+    process = launch(folder, backends, *options, cwd=cwd)
+    output, _ = process.communicate()
+    assert process.returncode in (0, 1), output
+    results = {}
+    for result in json.loads((folder / "report/results.json").read_text())["results"]:
+        results.setdefault(result["backend"], {})[result["case"].rpartition("/")[2]] = result
+    return results
+
+
+def statuses(results):
+    return {name: result["status"] for name, result in results.items()}
+
+
+def start_error(folder, backend):
+    """The output of a run that must stop before its first case."""
+    write_cases(folder, **dict.fromkeys("ab", text_case(NEG, ([X], [-X]))))
+    process = launch(folder, [backend])
+    output, _ = process.communicate()
+    assert process.returncode == 4, output
+    assert output.count("cannot start") == 1, output
+    assert "Traceback" not in output
+    return output
