@@ -1,6 +1,6 @@
 """A case, and its entry in a suite."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -50,6 +50,11 @@ class Case:
     tolerance: Tolerance = field(default_factory=Tolerance)
     rule: str = ""  # what the case is about, in a sentence
     expected_from_reference: bool = False  # if so, the expected values cannot judge `ref`
+
+    @staticmethod
+    def unjudged(model: onnx.ModelProto, inputs: Iterable[Value]) -> "Case":
+        """A case with no expected values, only to get a backend's outputs."""
+        return Case(model.SerializeToString(), (DataSet(tuple(inputs), None),))
 
     @cached_property
     def model(self) -> onnx.ModelProto:

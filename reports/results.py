@@ -34,6 +34,7 @@ class Finding(TypedDict):
     difference: NotRequired[DifferenceKind]
     message: NotRequired[str]
     max_ulp: NotRequired[str]
+    budget_used: NotRequired[str]  # the largest error as a multiple of its element's budget
     lowered_opset: NotRequired[int]
     signal: NotRequired[str]
     last_output: NotRequired[str]

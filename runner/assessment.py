@@ -47,6 +47,8 @@ def _assess(case: Case, outcome: Outcome, waiver: Waiver | None) -> Assessment:
     finding = min((each for each, _ in judged), key=_gravity)
     if max_ulp := max(comparison.max_ulp for _, comparison in judged):
         finding["max_ulp"] = f"{max_ulp:.3g}"
+    if budget_used := max(comparison.budget_used for _, comparison in judged):
+        finding["budget_used"] = f"{budget_used:.3g}"
     return Assessment(outcome, finding, [comparison for _, comparison in judged])
 
 

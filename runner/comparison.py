@@ -79,6 +79,11 @@ class ElementErrors:
             return self.absolute / ulp_of(self.magnitude, self.data_type)
 
     @property
+    def budget_used(self) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.max(self.absolute / self.allowed, where=self.absolute > 0, initial=0))
+
+    @property
     def only_in_precision(self) -> bool:
         """Whether every wrong element still has half of its digits right."""
         if not self.data_type.is_inexact or self.data_type.bits < 16:
@@ -110,6 +115,7 @@ class Difference:
 class Comparison:
     differences: tuple[Difference, ...]
     max_ulp: float
+    budget_used: float = 0
 
     @property
     def gravest(self) -> Difference | None:
@@ -125,7 +131,7 @@ def compare(
     if len(actual) != len(expected):
         message = f"{len(actual)} outputs, expected {len(expected)}"
         return Comparison((Difference("kind", message),), 0)
-    differences, max_ulp = [], 0.0
+    differences, max_ulp, budget_used = [], 0.0, 0.0
     for index, (wanted, got, budget) in enumerate(zip_longest(expected, actual, budgets)):
         for path, found in _walk(wanted, got, "", tolerance, budget):
             if not isinstance(found, ElementErrors):
@@ -133,11 +139,13 @@ def compare(
                 continue
             if found.data_type.is_inexact:
                 max_ulp = max(max_ulp, float(found.ulps.max()))
+            if found.budget is not None:
+                budget_used = max(budget_used, found.budget_used)
             if count := np.count_nonzero(found.wrong):
                 kind: DifferenceKind = "precision" if found.only_in_precision else "value"
                 message = f"{count} of {found.wrong.size} elements differ"
                 differences.append(Difference(kind, message, index, path, found))
-    return Comparison(tuple(differences), max_ulp)
+    return Comparison(tuple(differences), max_ulp, budget_used)
 
 
 def _walk(

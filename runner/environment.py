@@ -2,6 +2,7 @@
 
 import platform
 import re
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 
@@ -9,6 +10,10 @@ import onnx.defs
 
 from onnx_conformance.cases.case import DEFAULT_DOMAIN
 from onnx_conformance.reports.coverage import INDEX_TYPES
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def environment() -> dict[str, str]:

@@ -12,17 +12,9 @@ from onnx_conformance.reports.text import describe_result, printable
 from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baseline import Baseline
 from onnx_conformance.runner.bench import Bench
-from onnx_conformance.runner.options import ID_ROOT, id_part
+from onnx_conformance.runner.options import id_part
 from onnx_conformance.runner.reproduce_hint import add_reproduce_commands
 from onnx_conformance.runner.settings import Settings
-
-
-def backend_id(backend: str) -> str:
-    return f"{ID_ROOT}::{id_part(backend)}"
-
-
-def case_id(backend: str, case: str) -> str:
-    return f"{backend_id(backend)}::{id_part(printable(case))}"
 
 
 class Divergence(Exception):
@@ -44,7 +36,7 @@ class BackendCases(pytest.Collector):
 
     def collect(self) -> Iterator["CaseItem"]:
         for entry in self.entries:
-            yield CaseItem.from_parent(self, name=id_part(printable(entry.id)), entry=entry)
+            yield CaseItem.from_parent(self, name=id_part(entry.id), entry=entry)
 
 
 class CaseItem(pytest.Item):

@@ -78,7 +78,16 @@ def pasted_id(argument: str) -> re.Match[str] | None:
 
 def id_part(text: str) -> str:
     """pytest gives brackets and double colons a meaning of their own."""
-    return text.replace("[", "(").replace("]", ")").replace("::", ":")
+    text = text.replace("[", "(").replace("]", ")").replace("::", ":")
+    return text if text.isprintable() else ascii(text)[1:-1]
+
+
+def backend_id(backend: str) -> str:
+    return f"{ID_ROOT}::{id_part(backend)}"
+
+
+def case_id(backend: str, case: str) -> str:
+    return f"{backend_id(backend)}::{id_part(case)}"
 
 
 def is_requested(config: pytest.Config) -> bool:

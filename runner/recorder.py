@@ -5,7 +5,6 @@ import shlex
 import signal
 import threading
 from collections.abc import Generator, Iterable
-from datetime import UTC, datetime
 from typing import Any, NotRequired, TypedDict
 
 import pytest
@@ -15,6 +14,7 @@ from onnx_conformance.reports.folder import require_report_folder, write_report
 from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, Shard
 from onnx_conformance.reports.text import printable, summary_lines
 from onnx_conformance.runner.baseline import Baseline
+from onnx_conformance.runner.environment import now
 from onnx_conformance.runner.options import ID_ROOT
 from onnx_conformance.runner.settings import Settings
 
@@ -40,7 +40,7 @@ class Recorder:
         self._planned = 0
         self._problem = ""
         self._lines: list[str] = []
-        self._started = datetime.now(UTC)
+        self._started = now()
         self._baseline: Baseline | None = None
         try:
             if settings.report and not config.option.collectonly:
@@ -117,7 +117,7 @@ class Recorder:
         results = sorted(self._results.values(), key=lambda r: (r["case"], r["backend"]))
         run = Run(
             schema_version=SCHEMA_VERSION,
-            date=self._started.isoformat(timespec="seconds"),
+            date=self._started,
             command=shlex.join(["pytest", *map(str, self._config.invocation_params.args)]),
             complete=len(results) == self._planned,
             planned=self._planned,

@@ -12,7 +12,7 @@ from onnx_conformance.reports.files import ReportError
 from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baseline import Baseline
 from onnx_conformance.runner.bench import Bench
-from onnx_conformance.runner.options import ID_ROOT, pasted_id
+from onnx_conformance.runner.options import ID_ROOT, backend_id, case_id, pasted_id
 from onnx_conformance.runner.recorder import CONTEXT, PROBLEM, RESULT, Context, Recorder
 from onnx_conformance.runner.settings import Settings, read_settings
 
@@ -99,7 +99,7 @@ class CaseRunner:
         )
 
     def _backend_cases(self, session: pytest.Session) -> Iterator[pytest.Collector]:
-        from onnx_conformance.runner.items import BackendCases, backend_id, case_id
+        from onnx_conformance.runner.items import BackendCases
 
         settings, selection = self._settings, self._selection()
         listed = selection.listed()

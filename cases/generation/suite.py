@@ -3,13 +3,13 @@
 import random
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations, groupby, product
 from typing import Any
 
 from onnx_conformance.cases.case import Entry
-from onnx_conformance.cases.generation.covering import Combination, Covering, Row
+from onnx_conformance.cases.generation.covering import Combination, Covering, Row, changed
 from onnx_conformance.cases.generation.record import Record, records
 from onnx_conformance.cases.generation.space import Space
 from onnx_conformance.kernels.registry import builtin_registry
@@ -41,6 +41,11 @@ class Point:
         load = partial(self.space.case, self.row, name)
         return Entry(f"generated/{name}", self.space.subject(self.row), load)
 
+    def plainer(self, factor: int) -> "Point | None":
+        """With this factor at its first level, if it is not yet and may be."""
+        row = changed(self.row, factor, 0)
+        return replace(self, row=row) if row != self.row and self.space.is_valid(row) else None
+
 
 def generated_entries(ops: Collection[str], search: Search) -> list[Entry]:
     """`ops` are in lower case; none means all."""
@@ -51,6 +56,12 @@ def parse_id(case_id: str) -> tuple[str, Search] | None:
     """The operator and the search that produce a generated case."""
     match = _ID.fullmatch(case_id)
     return (match[1], Search(int(match[2] or 0), int(match[3] or 0))) if match else None
+
+
+def find_point(case_id: str) -> Point | None:
+    origin = parse_id(case_id)
+    candidates = points([origin[0]], origin[1]) if origin else ()
+    return next((point for point in candidates if point.entry.id == case_id), None)
 
 
 def points(ops: Collection[str], search: Search) -> Iterator[Point]:

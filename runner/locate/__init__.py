@@ -1,0 +1,1 @@
+"""From a whole model to the nodes at fault. docs/locate.md describes the method."""
