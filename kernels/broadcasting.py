@@ -16,7 +16,8 @@ def aligned(b: Array, a: Array, broadcast: int | None = None, axis: int | None =
         if a.shape != b.shape:
             broadcast_shape(a.shape, b.shape)
         return b
-    if not broadcast:
+    # ONNX 1.13 expanded Softplus-1 into an Add of a scalar, without the attribute.
+    if not broadcast and b.ndim:
         require_shape(b, a.shape, "without broadcast=1, the second input")
         return b
     if axis is not None and b.size != 1:

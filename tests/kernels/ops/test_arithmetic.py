@@ -66,6 +66,10 @@ def test_legacy_broadcasting_starts_at_axis(op, opset, shape, axis, aligned):
     assert_same(ref(op, opset, [a, b], broadcast=1, **attributes), expected)
 
 
+def test_a_legacy_scalar_needs_no_broadcast_attribute():
+    assert_same(ref("Add", 1, [np.float32([1, 2]), np.array(1, np.float32)]), np.float32([2, 3]))
+
+
 @pytest.mark.parametrize("exponent_type", [np.int8, np.int64, np.float32])
 def test_integer_powers_are_exact(exponent_type):
     x, y = np.int64([3, -3, 2, -1, -1, 1, 0]), np.array([39, 39, -1, -3, -2, -5, 0], exponent_type)
