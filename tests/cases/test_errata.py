@@ -35,7 +35,7 @@ def test_every_pattern_names_cases_that_it_covers():
 
 def test_few_official_cases_have_a_waiver():
     waived = {name for name, entry in entries().items() if find_waiver(name, entry.load())}
-    assert len(waived) <= 56
+    assert len(waived) <= 58
     assert {"test_bernoulli_expanded", "test_training_dropout_mask"} <= waived
     assert not {"test_training_dropout_zero_ratio", "test_dropout_default_mask"} & waived
 
@@ -84,12 +84,33 @@ def test_attention_keeps_its_tolerance_around_the_exact_value():
     assert status_of(name, case, np.nextafter(one_step_up, np.float16(2))) == "mismatch"
 
 
+@pytest.mark.parametrize("name", ["test_dft_inverse", "test_dft_inverse_opset19"])
+def test_inverse_dft_may_be_zero_where_noise_is_stored(name):
+    case, _, stored = official(name)
+    stored[0, 5, :, 1] = 0
+    assert status_of(name, case, stored) == "disputed"
+    stored[0, 5, 0, 1] = -1e-6
+    assert status_of(name, case, stored) == "mismatch"
+
+
+def test_roi_align_must_follow_one_reading_throughout():
+    name = "test_roialign_mode_max"
+    case, inputs, stored = official(name)
+    attributes = {"output_height": 5, "output_width": 5, "sampling_ratio": 2}
+    pooled = ref("RoiAlign", 10, inputs, mode="max", **attributes)
+    assert status_of(name, case, pooled) == "disputed"
+    assert status_of(name, case, ref("RoiAlign", 10, inputs, **attributes)) == "mismatch"
+    pooled[0] = stored[0]
+    assert status_of(name, case, pooled) == "mismatch"
+
+
 @pytest.mark.parametrize(
     ("name", "op", "attributes"),
     [
         ("test_cast_FLOAT_to_INT4", "Abs", {}),
         ("test_cast_FLOAT_to_INT4", "Cast", {"to": 1}),
         ("test_bernoulli", "Abs", {}),
+        ("test_dft_inverse", "DFT", {}),
         (POOL, "AveragePool", {"kernel_shape": [1], "count_include_pad": 1}),
         ("test_attention_4d_causal_fp16", "Attention", {}),
     ],
