@@ -66,8 +66,8 @@ def results_of(folder, backends, *options, cwd=None):
     return results
 
 
-def statuses(results):
-    return {name: result["status"] for name, result in results.items()}
+def statuses(results, names=None):
+    return {name: results[name]["status"] for name in names or results}
 
 
 def start_error(folder, backend):

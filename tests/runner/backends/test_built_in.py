@@ -113,21 +113,17 @@ def runtime(request):
     return request.param
 
 
-def among(results, cases):
-    return {name: results[name] for name in cases}
-
-
 def test_values_cross_the_binding_unharmed(results, runtime):
-    assert statuses(among(results[runtime], PLAIN)) == dict.fromkeys(PLAIN, "pass")
+    assert statuses(results[runtime], PLAIN) == dict.fromkeys(PLAIN, "pass")
 
 
 def test_no_output_is_bent_to_fit(results, runtime):
-    found = {name: each.get("difference") for name, each in among(results[runtime], WRONG).items()}
+    found = {name: results[runtime][name].get("difference") for name in WRONG}
     assert found == {"wrong_value": "value", "wrong_type": "type", "wrong_shape": "shape"}
 
 
 def test_an_unknown_operator_is_declined_by_name(results, runtime):
-    for result in among(results[runtime], UNKNOWN).values():
+    for result in map(results[runtime].get, UNKNOWN):
         assert result["status"] == "unsupported"
         assert "Nothing" in result["message"]
 
@@ -135,7 +131,7 @@ def test_an_unknown_operator_is_declined_by_name(results, runtime):
 def test_a_limit_of_the_binding_is_never_a_wrong_value(results, runtime):
     carried = CARRIED.get(runtime, LIMITS)
     expected = {name: "pass" if name in carried else "unsupported" for name in LIMITS}
-    assert statuses(among(results[runtime], LIMITS)) == expected
+    assert statuses(results[runtime], LIMITS) == expected
 
 
 def test_openvino_cannot_import_its_telemetry(results, folder):

@@ -47,23 +47,30 @@ CASES = {
         for name, (code, dtype) in NARROW.items()
     },
 }
+# Re-stamped with an older opset, this would run, and overwrite instead.
+MEAN = text_case(
+    "(float[2] x, int64[1,1] i, float[1] u) => (float[2] y)"
+    '{y = ScatterND<reduction = "mean">(x, i, u)}',
+    ([X, np.int64([[0]]), np.float32([3])], [np.float32([2, -2])]),
+    opset=29,
+)
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnxruntime")
-    write_cases(folder, **CASES)
+    write_cases(folder, **CASES, mean=MEAN)
     return results_of(folder, ["onnxruntime", UNLOWERED, *[AZURE] * HAS_AZURE])
 
 
 def test_it_passes_all_that_its_binding_can_carry(results):
     expected = dict.fromkeys(CASES, "pass") | {"not_utf8": "unsupported"}
-    assert statuses(results["onnxruntime"]) == expected
+    assert statuses(results["onnxruntime"], CASES) == expected
 
 
 @pytest.mark.skipif(not HAS_AZURE, reason="this build has no provider but the CPU")
 def test_falling_back_to_the_cpu_is_never_a_pass(results):
-    assert statuses(results[AZURE]) == dict.fromkeys(CASES, "unsupported")
+    assert statuses(results[AZURE], CASES) == dict.fromkeys(CASES, "unsupported")
 
 
 def test_an_opset_that_is_too_new_is_lowered_unless_that_is_off(results):
@@ -75,17 +82,9 @@ def test_an_opset_that_is_too_new_is_lowered_unless_that_is_off(results):
 
 
 @pytest.mark.skipif(NEWEST < 29, reason="ScatterND has no mean before opset 29")
-def test_a_lowering_that_loses_an_attribute_is_refused(tmp_path):
-    case = text_case(
-        "(float[2] x, int64[1,1] i, float[1] u) => (float[2] y)"
-        '{y = ScatterND<reduction = "mean">(x, i, u)}',
-        ([X, np.int64([[0]]), np.float32([3])], [np.float32([2, -2])]),
-        opset=29,
-    )
-    write_cases(tmp_path, mean=case)
-    result = results_of(tmp_path, ["onnxruntime"])["onnxruntime"]["mean"]
-    assert "lowered_opset" not in result
-    assert result["status"] in ("unsupported", "pass")
+def test_a_lowering_that_loses_an_attribute_is_refused(results):
+    assert "lowered_opset" not in results["onnxruntime"]["mean"]
+    assert results["onnxruntime"]["mean"]["status"] == results[UNLOWERED]["mean"]["status"]
 
 
 @pytest.mark.parametrize(("axis", "is_same"), [(2, True), (1, False)])
