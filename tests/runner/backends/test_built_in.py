@@ -6,9 +6,10 @@ from importlib.util import find_spec
 import ml_dtypes
 import numpy as np
 import pytest
-from backend_runs import NEG, X, results_of, start_error, statuses, text_case, write_cases
+from backend_runs import NEG, X, results_of, statuses, text_case, write_cases
 
-from onnx_conformance.runner.backends.loading import EXTRAS
+from onnx_conformance.runner.backends.loading import EXTRAS, start_adapter
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 RUNTIMES = ["ref", "onnxruntime", "onnx-reference", *EXTRAS]
 IMAGE = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
@@ -144,9 +145,10 @@ def test_openvino_cannot_import_its_telemetry(results, folder):
     assert (folder / "telemetry").exists()
 
 
-def test_a_missing_extra_says_how_to_install_it(tmp_path):
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site/cv2.py").write_text("raise ModuleNotFoundError(name='cv2')")
-    output = start_error(tmp_path, "opencv")
-    assert "pip install opencv-python-headless" in output
-    assert "'.[opencv]'" in output
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra):
+    module, package = EXTRAS[extra]
+    monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, f"onnx_conformance.runner.backends.{extra}_adapter", False)
+    with pytest.raises(BackendError, match=rf"pip install {package}`.*'\.\[{extra}\]'"):
+        start_adapter(BackendSpec.parse(extra))

@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from backend_runs import NEG, X, results_of, start_error, statuses, text_case, write_cases
 
+from onnx_conformance.runner.backends.loading import start_adapter
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+
 EXAMPLES = Path(__file__).parents[3] / "docs/examples"
 NAMES = ["fine", "not_implemented", "skipped", "incompatible", "broken", "greedy", "zz_after"]
 # The name of the graph tells it what to do.
@@ -71,18 +74,18 @@ def test_the_memory_cap_costs_one_case(results):
     assert results["my_runtime"]["zz_after"]["status"] == "pass"
 
 
-@pytest.mark.parametrize(
-    ("source", "cause"),
-    [
-        (None, "unknown backend. Available: ref, onnxruntime"),
-        ("import its_dependency", "No module named 'its_dependency'"),
-        ("import os; print('no licence'); os.abort()", "SIGABRT\nno licence"),
-    ],
-)
-def test_a_backend_that_cannot_start_is_one_error(tmp_path, source, cause):
-    if source:
-        (tmp_path / "my_runtime.py").write_text(source)
-    assert cause in start_error(tmp_path, "my_runtime")
+def test_a_backend_that_cannot_start_is_one_error(tmp_path):
+    (tmp_path / "my_runtime.py").write_text("import os; print('no licence'); os.abort()")
+    assert "SIGABRT\nno licence" in start_error(tmp_path, "my_runtime")
+
+
+def test_a_missing_module_is_told_from_a_missing_dependency(tmp_path, monkeypatch):
+    (tmp_path / "needy.py").write_text("import its_dependency")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(BackendError, match="Available: ref, onnxruntime"):
+        start_adapter(BackendSpec.parse("absent"))
+    with pytest.raises(ModuleNotFoundError, match="its_dependency"):
+        start_adapter(BackendSpec.parse("needy"))
 
 
 def test_the_examples_in_the_docs(tmp_path):
