@@ -33,8 +33,9 @@ from onnx_conformance.kernels import backend
 from onnx_conformance.kernels.datatypes import Array
 
 Run = Callable[[], Any]
+Prepare = Callable[[Workload], Run]
 
-RUNS = 7
+RUNS = 10
 ENOUGH_SECONDS = 3.0
 GROWTH = 10
 
@@ -64,41 +65,36 @@ def on_onnxruntime(workload: Workload) -> Run:
     return partial(session.run, None, workload.feeds)
 
 
-def best_time(run: Run) -> Timing:
-    times: list[float] = []
-    while len(times) < RUNS and sum(times) < ENOUGH_SECONDS:
-        start = time.process_time()
-        output = run()[0]
-        times.append(time.process_time() - start)
-    return Timing(min(times), output)
+def on_onnx_reference(workload: Workload) -> Run:
+    return partial(ReferenceEvaluator(workload.model).run, None, workload.feeds)
 
 
 def _stop(*_: object) -> NoReturn:
     raise Capped
 
 
-def _time_onnx_reference(name: str, cap: float) -> Timing:
-    workload = WORKLOADS[name](1)
-    run = partial(ReferenceEvaluator(workload.model).run, None, workload.feeds)
-
-    def capped_run() -> Any:
+def best_time(prepare: Prepare, name: str, scale: int = 1, cap: float = 0) -> Timing:
+    """A run is stopped after `cap` seconds, unless that is 0."""
+    run = prepare(WORKLOADS[name](scale))
+    signal.signal(signal.SIGPROF, _stop)
+    times: list[float] = []
+    while len(times) < RUNS and sum(times) < ENOUGH_SECONDS:
+        # While the timer is set, the process's clock only moves in ticks. The thread's is exact.
+        start = time.thread_time()
         signal.setitimer(signal.ITIMER_PROF, cap)
         try:
-            return run()
-        finally:
+            output = run()[0]
             signal.setitimer(signal.ITIMER_PROF, 0)
-
-    signal.signal(signal.SIGPROF, _stop)
-    try:
-        return best_time(capped_run)
-    except Capped:
-        return Timing(cap, None)
+        except Capped:
+            return Timing(cap, None)
+        times.append(time.thread_time() - start)
+    return Timing(min(times), output)
 
 
-def time_onnx_reference(name: str, cap: float) -> Timing:
-    """In a child, so that its caches and an interrupted run leave nothing behind."""
+def time_in_child(prepare: Prepare, name: str, scale: int = 1, cap: float = 0) -> Timing:
+    """In one process, what ran before would decide how much an allocation costs."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-        return child.submit(_time_onnx_reference, name, cap).result()
+        return child.submit(best_time, prepare, name, scale, cap).result()
 
 
 def agree(ours: Timing, theirs: Timing) -> bool:
@@ -120,14 +116,13 @@ def compare_speed(names: Sequence[str], cap: float | None) -> bool:
     print_row("", "ref ms", "onnxruntime ms", "ref / onnxruntime", *columns, "outputs")
     speedups, any_capped, all_agree = [], False, True
     for name in names:
-        workload = WORKLOADS[name](1)
-        ours, runtime = best_time(on_ref(workload)), best_time(on_onnxruntime(workload))
+        ours, runtime = time_in_child(on_ref, name), time_in_child(on_onnxruntime, name)
         cells = [f"{ours.seconds * 1e3:.1f}", f"{runtime.seconds * 1e3:.1f}"]
         cells.append(f"{ours.seconds / runtime.seconds:.1f}")
         differing = [] if agree(ours, runtime) else ["onnxruntime"]
         all_agree &= not differing
         if cap:
-            peer = time_onnx_reference(name, cap)
+            peer = time_in_child(on_onnx_reference, name, cap=cap)
             speedups.append(peer.seconds / ours.seconds)
             any_capped |= peer.output is None
             bound = ">" if peer.output is None else ""
@@ -142,21 +137,21 @@ def compare_speed(names: Sequence[str], cap: float | None) -> bool:
     return all_agree
 
 
-def time_and_peak(workload: Workload) -> tuple[float, int]:
-    run = on_ref(workload)
-    seconds = best_time(run).seconds
+def time_and_peak(name: str, scale: int) -> tuple[float, int]:
+    run = on_ref(LAYERS[name](scale))
+    run()  # the first run imports modules
     tracemalloc.start()
     run()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    return seconds, peak
+    return time_in_child(on_ref, name, scale).seconds, peak
 
 
 def compare_sizes(names: Sequence[str]) -> None:
     print_row("", "ms", f"time at {GROWTH}x", "peak MB", f"peak at {GROWTH}x")
     for name in names:
-        seconds, peak = time_and_peak(LAYERS[name](1))
-        more_seconds, higher_peak = time_and_peak(LAYERS[name](GROWTH))
+        seconds, peak = time_and_peak(name, 1)
+        more_seconds, higher_peak = time_and_peak(name, GROWTH)
         times = f"{seconds * 1e3:.1f}", f"{more_seconds / seconds:.1f}x"
         print_row(name, *times, f"{peak / 1e6:.1f}", f"{higher_peak / peak:.1f}x")
 

@@ -1,12 +1,12 @@
 """Convolutions as matrix products over unfolded windows, and their adjoints."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from onnx_conformance.kernels.blocks import BLOCK_ELEMENTS, tiles
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.ops.interpolation import interpolate
@@ -24,17 +24,16 @@ from onnx_conformance.kernels.ops.windows import (
     split_padding,
 )
 from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.rules import int_list, require_rank, require_shape, scalar
 
-# Windows are copied out a block at a time: few enough to stay in cache, and enough to occupy BLAS.
-_BLOCK_ELEMENTS = 2**16
-_BLOCK_WINDOWS = 512
+_BLOCK_WINDOWS = 256  # BLAS needs about this many columns at once to reach its speed
 
 
-@kernel("Conv", auto_pad=AUTO_PADS)
+@kernel("Conv", widen=False, auto_pad=AUTO_PADS)
 def conv(x: Array, w: Array, b: Array | None = None, *, group: int, **geometry: Any) -> Array:
     windows = _filter_windows(x, w, group, **geometry)
-    return _biased(_apply_filters(windows.unfold(x, 0), w, group), b)
+    return _apply_filters(windows.unfold(x, 0), w, b, group)
 
 
 @kernel("ConvInteger", auto_pad=AUTO_PADS)
@@ -106,7 +105,7 @@ def deform_conv(
     if mask is not None:
         require_shape(mask, (batch, offset_group * taps, *windows.counts), "mask")
         samples *= mask.reshape(images, 1, *places)
-    return _biased(_apply_filters(samples.reshape(unfolded_shape), w, group), b)
+    return _apply_filters(samples.reshape(unfolded_shape), w, b, group)
 
 
 @kernel("ConvTranspose", auto_pad=AUTO_PADS)
@@ -178,32 +177,28 @@ def _filter_windows(
     return windows
 
 
-def _apply_filters(unfolded: Array, w: Array, group: int) -> Array:
-    """[N, C, *kernel, *counts] and [M, C / group, *kernel] give [N, M, *counts]."""
+def _apply_filters(unfolded: Array, w: Array, b: Array | None, group: int) -> Array:
+    """[N, C, *kernel, *counts] and [M, C / group, *kernel] give [N, M, *counts], in W's type."""
     batch, counts = len(unfolded), unfolded.shape[w.ndim :]
-    y = np.zeros(checked_shape((batch, len(w), *counts)))
-    if not unfolded.size or not y.size:
-        return y
-    filters = w.reshape(group, len(w) // group, -1)
-    depth, row_length = filters.shape[2], math.prod(counts[1:])
+    shape = checked_shape((batch, len(w), *counts))
+    if not unfolded.size or not w.size:
+        return _biased(np.zeros(shape, w.dtype), b)
+    maps, depth, row_length = len(w) // group, w[0].size, math.prod(counts[1:])
+    filters = widen(w).reshape(group, maps, depth)
+    biases = _biased(np.zeros((1, len(w))), b).reshape(group, maps, 1)
     unfolded = unfolded.reshape(batch, group, *w.shape[1:], *counts)
-    products = y.reshape(batch, group, len(w) // group, -1)
-    rows_at_once = max(_BLOCK_ELEMENTS // depth, _BLOCK_WINDOWS) // row_length
-    for images, groups, rows in _blocks((batch, group, counts[0]), rows_at_once):
+    y = np.empty((batch, group, maps, math.prod(counts)), w.dtype)
+    rows_at_once = max(2 * BLOCK_ELEMENTS // max(depth, maps), _BLOCK_WINDOWS) // row_length
+    for images, groups, rows in tiles((batch, group, counts[0]), rows_at_once):
         part: Index = (images, groups, ..., rows, *[slice(None)] * (len(counts) - 1))
         block = unfolded[part]
-        out = products[images, groups, :, rows.start * row_length : rows.stop * row_length]
-        np.matmul(filters[groups], block.reshape(*block.shape[:2], depth, -1), out=out)
-    return y
-
-
-def _blocks(shape: Sequence[int], limit: int) -> Iterator[tuple[slice, ...]]:
-    """Tile `shape` in row-major order with blocks of about `limit` elements."""
-    cuts = []
-    for index, size in enumerate(shape):
-        parts = max(1, round(size / max(1, limit // math.prod(shape[index + 1 :]))))
-        cuts.append([slice(size * i // parts, size * (i + 1) // parts) for i in range(parts)])
-    return itertools.product(*cuts)
+        # The copy is freed at once, so that the next block gets the same memory.
+        sums = filters[groups] @ block.astype(np.float64, "C").reshape(*block.shape[:2], depth, -1)
+        if b is not None:
+            sums += biases[groups]
+        places = slice(rows.start * row_length, rows.stop * row_length)
+        y[images, groups, :, places] = round_to(sums, DataType.of(w))
+    return y.reshape(shape)
 
 
 def _biased(y: Array, b: Array | None) -> Array:

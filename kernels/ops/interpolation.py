@@ -1,13 +1,13 @@
 """Reading an image between its pixels, for Resize, GridSample and DeformConv."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
-from onnx_conformance.kernels.rounding import widen
+from onnx_conformance.kernels.rounding import truncate_to, widen
 
 _RADIUS = {"linear": 1, "cubic": 2}
 
@@ -28,15 +28,15 @@ def filter_taps(
     return pixels, np.where(distance <= 1, near, np.where(distance < 2, far, 0))
 
 
-def blend(rows: Array, indices: Array, weights: Array) -> Array:
-    """Row `i` of the result is the sum of `weights[t, i] * rows[indices[t, i]]` over `t`."""
+def blender(indices: Array, weights: Array, size: int) -> Callable[[Array], Array]:
+    """A function of `size` rows, whose row `i` sums `weights[t, i] * rows[indices[t, i]]`."""
     from scipy.sparse import csr_array
 
     taps, count = weights.shape
     starts = np.arange(count + 1) * taps
-    matrix = csr_array((weights.T.flatten(), indices.T.flatten(), starts), (count, len(rows)))
+    matrix = csr_array((weights.T.flatten(), indices.T.flatten(), starts), (count, size))
     matrix.eliminate_zeros()  # an infinity that has no weight must not turn the sum into NaN
-    return np.asarray(matrix @ rows)
+    return lambda rows: matrix @ rows
 
 
 def as_inexact(x: Array) -> Array:
@@ -47,12 +47,7 @@ def as_inexact(x: Array) -> Array:
 
 def saturated(whole: Array, data_type: DataType) -> Array:
     """Whole float64 numbers in an integer type or as booleans. Cubic filters overshoot."""
-    require(not np.isnan(whole).any(), f"{data_type} cannot hold a result of NaN")
-    if data_type is DataType.BOOL:
-        return whole > 0
-    low, high = data_type.integer_range
-    below_high = np.clip(whole, low, np.nextafter(high + 1.0, 0)).astype(data_type.dtype)
-    return np.where(whole >= float(high), data_type.dtype.type(high), below_high)
+    return whole > 0 if data_type is DataType.BOOL else truncate_to(whole, data_type)
 
 
 def interpolate(x: Array, coordinates: Sequence[Array], mode: str, padding: str) -> Array:
@@ -81,7 +76,7 @@ def interpolate(x: Array, coordinates: Sequence[Array], mode: str, padding: str)
         samples = rows[indices[0]]
         samples[weights[0] == 0] = zero
     else:
-        samples = blend(rows, indices, weights)
+        samples = blender(indices, weights, len(rows))(rows)
     if undefined.any():
         require(DataType.of(samples).is_inexact, "a sampling location is not a number")
         samples[undefined] = np.nan

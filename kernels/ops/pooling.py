@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.kernels.blocks import map_rows
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.ops.windows import (
@@ -18,6 +19,7 @@ from onnx_conformance.kernels.ops.windows import (
     spatial_shape,
 )
 from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.rules import FLAG, int_list, require_shape
 
 
@@ -28,27 +30,29 @@ def max_pool(
     windows = sliding_windows(spatial_shape(x), **geometry)
     data_type = DataType.of(x)
     lowest = data_type.integer_range[0] if data_type.is_integer else -np.inf
-    y = _pool(x, windows, lowest, partial(_combine, np.maximum))
+    y = _pool(windows, lowest, partial(_combine, np.maximum), x)
     return (y,) if output_count < 2 else (y, _indices_of(y, x, windows, storage_order))
 
 
-@kernel("AveragePool", auto_pad=AUTO_PADS, ceil_mode=FLAG, count_include_pad=FLAG)
+@kernel("AveragePool", widen=False, auto_pad=AUTO_PADS, ceil_mode=FLAG, count_include_pad=FLAG)
 def average_pool(x: Array, *, count_include_pad: int = 0, **geometry: Any) -> Array:
     """What a window overhangs with `ceil_mode` is not padding, and is never counted."""
     windows = sliding_windows(spatial_shape(x), **geometry)
-    checked_shape(x.shape[:2] + windows.counts)
+    checked_shape(windows.counts)
     divisors: Array = np.ones(())
     for axis in windows.axes:
         before, after = (axis.before, axis.after) if count_include_pad else (0, 0)
         positions = axis.positions()
         counted = (positions >= -before) & (positions < axis.size + after)
         divisors = np.multiply.outer(divisors, counted.sum(axis=0))
-    return _mean(x, lambda terms: _pool(terms, windows, 0, partial(_combine, np.add)), divisors)
+    add = partial(_pool, windows, 0, partial(_combine, np.add))
+    return _by_planes(lambda planes: _mean(widen(planes), add, divisors), x, windows)
 
 
 @kernel("LpPool", auto_pad=AUTO_PADS, ceil_mode=FLAG)
 def lp_pool(x: Array, *, p: float, **geometry: Any) -> Array:
-    return _pool(x, sliding_windows(spatial_shape(x), **geometry), 0, partial(_norm, p=p))
+    windows = sliding_windows(spatial_shape(x), **geometry)
+    return _by_planes(partial(_pool, windows, 0, partial(_norm, p=p)), x, windows)
 
 
 @kernel("GlobalMaxPool")
@@ -105,9 +109,16 @@ def _pixels(x: Array) -> Array:
     return np.moveaxis(flat, -1, 0)
 
 
-def _pool(x: Array, windows: Windows, fill: Any, reduce: Callable[[Array], Array]) -> Array:
+def _by_planes(pool: Callable[[Array], Array], x: Array, windows: Windows) -> Array:
+    """Apply `pool` to [N * C, D1, ..., Dn], a few planes at a time."""
+    shape = checked_shape(x.shape[:2] + windows.counts)
+    planes = x.reshape(math.prod(x.shape[:2]), *x.shape[2:])
+    return map_rows(lambda some: round_to(pool(some), DataType.of(x)), planes).reshape(shape)
+
+
+def _pool(windows: Windows, fill: Any, reduce: Callable[[Array], Array], x: Array) -> Array:
     """Maxima, sums and norms can be taken one axis at a time. `reduce` removes the first axis."""
-    for index, axis in enumerate(windows.axes, start=2):
+    for index, axis in enumerate(windows.axes, start=x.ndim - len(windows.axes)):
         unfolded = Windows([axis]).unfold(x.swapaxes(index, -1), fill)
         x = reduce(np.moveaxis(unfolded, -2, 0).swapaxes(index + 1, -1))
     return x

@@ -124,7 +124,7 @@ class Layer:
         for d in range(directions):
             projected = x.reshape(steps * batch, features) @ w[d].T
             projected += b[d, :width]
-            one = Pass(d, np.ascontiguousarray(r[d].T), b[d, width:], functions[d])
+            one = Pass(d, r[d].T, b[d, width:], functions[d])
             last = _unroll(
                 partial(cell, one),
                 projected.reshape(steps, batch, width),

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.kernels.blocks import map_rows
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
-from onnx_conformance.kernels.ops.interpolation import as_inexact, blend, filter_taps, saturated
+from onnx_conformance.kernels.ops.interpolation import as_inexact, blender, filter_taps, saturated
 from onnx_conformance.kernels.registry import kernel
 from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.rules import FLAG, normalize_axes, require_rank, require_shape
@@ -177,7 +178,7 @@ def _resample(
     if not math.prod(shape):
         return np.empty(shape, x.dtype)
     require(x.size, f"an empty input has no values for an output of shape {list(shape)}")
-    y = x
+    y, blends = x, {}
     # Shrinking first keeps every intermediate result small.
     for axis in sorted(scalings, key=lambda axis: (shape[axis] / x.shape[axis], -axis)):
         size, scale = x.shape[axis], scalings[axis].scale
@@ -185,22 +186,36 @@ def _resample(
         if transformation == _CROP:
             coordinates = coordinates.clip(0, size - 1)  # the rest is overwritten afterwards
         stretch = float(1 / scale) if antialias and scale < 1 else 1.0
+        if stretch == 1 and np.array_equal(coordinates, np.arange(size)):
+            continue
         if mode == "nearest":
             nearest = _ROUNDINGS[nearest_mode](coordinates).clip(0, size - 1)
             y = y.take(nearest.astype(np.int64), axis)
-        elif stretch > 1 or not np.array_equal(coordinates, np.arange(size)):
+        else:
             pixels, weights = filter_taps(coordinates, mode, a=cubic_coeff_a, stretch=stretch)
             if exclude_outside:
                 weights *= (pixels >= 0) & (pixels < size)
-            rows = np.moveaxis(as_inexact(y), axis, 0)
-            weights /= weights.sum(axis=0)
-            blended = blend(rows.reshape(size, -1), pixels.clip(0, size - 1), weights)
-            y = np.moveaxis(blended.reshape(-1, *rows.shape[1:]), 0, axis)
-    return np.asarray(_stored(y, DataType.of(x)), order="C")
+            blends[axis] = blender(pixels.clip(0, size - 1), weights / weights.sum(axis=0), size)
+    return _blended(x, blends).reshape(shape) if blends else y
+
+
+def _blended(x: Array, blends: Mapping[int, Callable[[Array], Array]]) -> Array:
+    """The axes before the first that changes become one, which numbers the images."""
+    first = min(blends)
+
+    def blend_images(images: Array) -> Array:
+        y = as_inexact(images)
+        for axis, blend in blends.items():
+            rows = y.swapaxes(0, axis - first + 1)
+            blended = blend(rows.reshape(len(rows), -1))
+            y = blended.reshape(-1, *rows.shape[1:]).swapaxes(0, axis - first + 1)
+        return _stored(y, DataType.of(x))
+
+    return map_rows(blend_images, x.reshape(-1, *x.shape[first:]))
 
 
 def _stored(y: Array, data_type: DataType) -> Array:
-    if data_type.is_inexact or y.dtype == data_type.dtype:
+    if data_type.is_inexact:
         return round_to(y, data_type)
     return saturated(np.rint(y), data_type)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnx_conformance.kernels.attribute import Attribute, AttributeKind
+from onnx_conformance.kernels.blocks import row_blocks
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.registry import kernel
@@ -43,16 +44,20 @@ def scatter_rows(data: Array, rows: Array, updates: Array, function: str) -> Arr
     data_type = DataType.of(data)
     is_ordered = data_type.family != "complex" or function not in ("max", "min")
     require(data_type is not DataType.STRING and is_ordered, f"{data_type} has no {function}")
-    width = data.shape[1]
-    # `ufunc.at` is fast only on flat arrays.
-    targets = rows if width == 1 else (rows[:, None] * width + np.arange(width)).ravel()
-    values, result = widen(updates).ravel(), np.array(widen(data), order="C").ravel()
+    result, width = data.astype(widen(data[:0]).dtype, order="C").ravel(), data.shape[1]
     if function == "mean":
         require(data_type.is_float or data_type.is_integer, f"{data_type} has no mean")
-        result = _means(result, targets, values)
+        result = _means(result, _flat_targets(rows, width), widen(updates).ravel())
     else:
-        _UFUNCS[function].at(result, targets, values)
+        for block in row_blocks(updates):
+            targets = _flat_targets(rows[block], width)
+            _UFUNCS[function].at(result, targets, widen(updates[block]).ravel())
     return round_to(result.reshape(data.shape), data_type)
+
+
+def _flat_targets(rows: Array, width: int) -> Array:
+    """`ufunc.at` is fast only on flat arrays."""
+    return rows if width == 1 else (rows[:, None] * width + np.arange(width)).ravel()
 
 
 def _means(data: Array, targets: Array, values: Array) -> Array:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.blocks import map_rows
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.reductions import log_sum_exp_below_peak, reduce_max
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import widen
+from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.rules import normalize_axis
 
 
@@ -22,10 +23,15 @@ def _below_peak(x: Array, axis: int) -> Array:
 @kernel("Softmax", since=13, widen=False)
 def softmax(x: Array, *, axis: int) -> Array:
     axis = normalize_axis(axis, x.ndim)
-    y = _below_peak(x, axis)
-    np.exp(y, out=y)
-    y /= y.sum(axis, keepdims=True)
-    return y
+
+    def normalized(rows: Array) -> Array:
+        y = _below_peak(rows, 1)
+        np.exp(y, out=y)
+        y /= y.sum(1, keepdims=True)
+        return round_to(y, DataType.of(x))
+
+    rows = x.reshape(math.prod(x.shape[:axis]), *x.shape[axis:])
+    return map_rows(normalized, rows).reshape(x.shape)
 
 
 @kernel("LogSoftmax", since=13, widen=False)
