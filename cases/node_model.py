@@ -65,6 +65,7 @@ class NodeCall:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     domain: str = ""
     constants: Collection[int] = ()  # the positions of the inputs that become initializers
+    captured: Mapping[str, Any] = field(default_factory=dict)  # inputs that only subgraphs read
 
     @property
     def schema(self) -> Schema:
@@ -76,7 +77,8 @@ class NodeCall:
     def feeds(self) -> tuple[Value, ...]:
         """The inputs that are given at run time."""
         given = enumerate(self.inputs)
-        return tuple(as_value(x) for i, x in given if x is not None and i not in self.constants)
+        fed = (x for i, x in given if x is not None and i not in self.constants)
+        return tuple(map(as_value, (*fed, *self.captured.values())))
 
     def model(self, outputs: Sequence[ValueType | None]) -> onnx.ModelProto:
         """The model that declares these outputs. `None` omits one."""
@@ -95,6 +97,8 @@ class NodeCall:
                 graph.initializer.append(Tensor.from_numpy(given, name).to_proto())
             elif name:
                 graph.input.add(name=name, type=type_to_proto(declared_type(given)))
+        for name, given in self.captured.items():
+            graph.input.add(name=name, type=type_to_proto(declared_type(given)))
         for name, declared in zip(output_names, outputs, strict=True):
             if name:
                 graph.output.add(name=name, type=type_to_proto(declared))

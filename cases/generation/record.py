@@ -17,12 +17,17 @@ class Sample:
 
     A named value is an attribute in the versions that have it, and otherwise the input of that
     name. `outputs` is a count, or for each output True, False to omit it, or its declared type.
+    `captured` are further inputs of the model, which the node's subgraphs read by name.
     """
 
     def __init__(
-        self, *inputs: Any, outputs: int | Sequence[bool | ValueType] = 1, **named: Any
+        self,
+        *inputs: Any,
+        outputs: int | Sequence[bool | ValueType] = 1,
+        captured: Mapping[str, Any] | None = None,
+        **named: Any,
     ) -> None:
-        self.inputs, self.named = inputs, named
+        self.inputs, self.named, self.captured = inputs, named, captured or {}
         self.outputs = [True] * outputs if isinstance(outputs, int) else outputs
 
 

@@ -104,7 +104,9 @@ class Space:
         arrays = [index for index, x in enumerate(inputs) if isinstance(x, np.ndarray | np.generic)]
         first = next((index for index, x in enumerate(inputs) if x is not None), 0)
         constants = [index for index in arrays if index > first] if levels.get(CONSTANTS) else []
-        return NodeCall(schema.op, schema.version, inputs, attributes, schema.domain, constants)
+        return NodeCall(
+            schema.op, schema.version, inputs, attributes, schema.domain, constants, sample.captured
+        )
 
 
 @cache
