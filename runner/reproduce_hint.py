@@ -23,6 +23,8 @@ def blamed_runtimes(
 def add_reproduce_commands(result: Result, settings: Settings) -> None:
     typed = (each for each in settings.rerun_options if each.startswith(_SHARED_OPTIONS))
     options = [each.replace("--onnx-", "--", 1) for each in typed]
+    if settings.constants:
+        options.append("--constants")
     if not any(each.startswith("--cases=") for each in options):  # they are from the ini file
         options += [f"--cases={folder}" for folder in settings.folders]
     for finding, own, other in blamed_runtimes(result, *settings.backends[result["backend"]]):

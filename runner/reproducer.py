@@ -119,7 +119,7 @@ def _runtime(backend: BackendSpec) -> dict[str, Any]:
         is_cpu = provider.lower() in ("cpu", "cpuexecutionprovider")
         provider = "CPUExecutionProvider" if is_cpu else provider
         return {"runtime": target, "level": level, "provider": provider}
-    if target.startswith(COMMAND_PREFIX):
+    if backend.is_command:
         words = shlex.split(target.removeprefix(COMMAND_PREFIX))
         has_place = any("{case}" in word for word in words)
         return {"runtime": "command", "words": words if has_place else [*words, "{case}"]}

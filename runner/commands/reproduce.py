@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_conformance.cases.case import Case, DiscoveryError, Entry
+from onnx_conformance.cases.constants import with_constants
 from onnx_conformance.cases.errata import find_waiver
-from onnx_conformance.cases.selection import SUITES, Selection, find_entry
+from onnx_conformance.cases.selection import SUITES, Selection, find_entry, selection_of
 from onnx_conformance.cases.waiver import BrokenProperty
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.reports.files import ReportError
-from onnx_conformance.reports.results import FAILING, Finding, Result, read_results
+from onnx_conformance.reports.results import FAILING, RESULTS_FILE, Finding, Result, read_results
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.arguments import add_backend, add_output, start_bench
 from onnx_conformance.runner.backends.spec import BUILT_IN, BackendError, BackendSpec
@@ -38,13 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cases", type=Path, action="append", metavar="PATH", help="as --onnx-cases (repeatable)"
     )
+    parser.add_argument("--constants", action="store_true", help="as --onnx-constants")
     add_output(parser, "a new or empty folder")
 
 
 def run(arguments: argparse.Namespace) -> int:
     require_unused(arguments.output)
     path = Path(arguments.source)
-    is_results = path.is_file() or (path / "results.json").is_file() or path.suffix == ".json"
+    is_results = path.is_file() or (path / RESULTS_FILE).is_file() or path.suffix == ".json"
     return _from_results(path, arguments) if is_results else _from_case(arguments)
 
 
@@ -63,7 +65,7 @@ def _from_case(arguments: argparse.Namespace) -> int:
     entry = find_entry(arguments.source, arguments.cases or ())
     case = entry.load()
     with start_bench(arguments.backend, arguments.timeout, arguments.oracle) as bench:
-        result = bench.run_case(entry, case)
+        result = bench.run_case(entry, case, constants=arguments.constants)
     fault = _Fault(bench.spec, result, bench.spec.oracle(arguments.oracle))
     with new_folder(arguments.output) as draft:
         _write(draft, entry, case, fault, arguments)
@@ -76,10 +78,11 @@ def _from_case(arguments: argparse.Namespace) -> int:
 
 def _from_results(path: Path, arguments: argparse.Namespace) -> int:
     """Each goes to RUNTIME/CASE. One that cannot be written does not stop the others."""
-    results = read_results(path)["results"]
+    stored = read_results(path)
+    arguments.constants |= "constants" in stored.get("environment", {})
     faults = {
         (result["case"], label): fault
-        for result in results
+        for result in stored["results"]
         for label, fault in _faults(result)
         if not arguments.backend or fault.runtime.name == BackendSpec.parse(arguments.backend).name
     }
@@ -122,9 +125,10 @@ def _recorded_folders(findings: Sequence[Finding]) -> list[Path]:
 
 def _entries(ids: set[str], folders: Sequence[Path]) -> dict[str, Entry]:
     found = {entry.id: entry for entry in Selection((), folders).entries()} if folders else {}
-    suites = {each.partition("/")[0] for each in ids - found.keys()} & set(SUITES)
-    listed = Selection(sorted(suites)).entries() if suites else []
-    return {entry.id: entry for entry in listed} | found
+    for suite in SUITES:
+        if wanted := [each for each in ids - found.keys() if each.startswith(f"{suite}/")]:
+            found = {entry.id: entry for entry in selection_of(wanted).listed()} | found
+    return found
 
 
 def _write(
@@ -134,7 +138,7 @@ def _write(
         case = _as_judged(entry, case, fault, arguments)
     write_reproducer(
         folder,
-        case,
+        with_constants(case) if arguments.constants else case,
         fault.runtime,
         fault.finding,
         title=entry.id,
@@ -167,5 +171,5 @@ def _answer(spec: BackendSpec, case: Case, arguments: argparse.Namespace) -> Ans
         # A results file may come from anyone, so it cannot choose what code is run.
         raise BackendError(f"it takes a run of {spec.name}; name that with --backend or --oracle")
     with closing(IsolatedBackend(spec, Limits(arguments.timeout))) as child:
-        [outcome] = run_isolated([child], case)
+        [outcome] = run_isolated([child], with_constants(case) if arguments.constants else case)
     return outcome if isinstance(outcome, Answer) else None
