@@ -88,7 +88,9 @@ def who_stands_alone(result: Result) -> str:
     if result["status"] == "invalid":
         return "the case is at fault"
     if oracle is None:
-        return "no second opinion"
+        is_against_ref = "evidence" in result and result["evidence"].get("expected_from") == "ref"
+        is_compared = is_against_ref and result["status"] == "mismatch"
+        return "differs from ref, no third opinion" if is_compared else "no second opinion"
     match result.get("alone"):
         case "backend":
             return f"{result['backend']} stands alone"

@@ -40,7 +40,7 @@ class Preview(TypedDict):
 
 
 class HeatMap(TypedDict):
-    """The last axis across and the others down. A cell has the worst level of its elements.
+    """The last axes across and the others down. A cell has the worst level of its elements.
 
     The levels: 0 equal, 1 within the tolerance, 2 within ten times that, 3 within a thousand
     times, 4 further off, 5 a NaN or an infinity on one side only.

@@ -18,12 +18,22 @@ def heat_map(errors: ElementErrors) -> HeatMap:
         for factor in (10, 1000):
             levels += errors.absolute > factor * errors.allowed
     levels[np.isinf(errors.absolute)] = 5
-    grid = levels.reshape(-1, errors.shape[-1])
+    grid = levels.reshape(-1, _width(errors.shape))
     size = list(grid.shape)
     cell = [math.ceil(length / most) for length, most in zip(size, _CELLS, strict=True)]
     for axis, step in enumerate(cell):
         grid = np.maximum.reduceat(grid, np.arange(0, size[axis], step), axis)
     return HeatMap(rows=["".join(map(str, row)) for row in grid.tolist()], size=size, cell=cell)
+
+
+def _width(shape: tuple[int, ...]) -> int:
+    """The last axis, with those before it if the map would be too tall and they fit."""
+    width = shape[-1]
+    for length in reversed(shape[:-1]):
+        if math.prod(shape) <= width * _CELLS[0] or width * length > _CELLS[1]:
+            break
+        width *= length
+    return width
 
 
 def ulp_histogram(errors: ElementErrors) -> list[UlpBin]:

@@ -15,7 +15,12 @@ def blamed_runtimes(
     result: Result, backend: BackendSpec, oracle: BackendSpec | None
 ) -> Iterator[tuple[Finding, BackendSpec, BackendSpec | None]]:
     """Each failure with its runtime and the other one. An invalid case is no runtime's fault."""
-    for finding, own, other in ((result, backend, oracle), (result.get("oracle"), oracle, backend)):
+    second = result.get("oracle")
+    sides = [(result, backend, oracle), (second, oracle, backend)]
+    if second and second["status"] == result["status"] == "mismatch" and "alone" not in result:
+        # They differ from each other alone, which one script shows: one that does not need ref.
+        del sides[0 if backend.is_reference else 1]
+    for finding, own, other in sides:
         if finding and own and finding["status"] in FAILING - {"invalid"}:
             yield finding, own, other
 

@@ -5,7 +5,7 @@ const HEAT_LEVELS = [
   ["·", "within tolerance"],
   ["+", "up to 10× the tolerance"],
   ["×", "up to 1000×"],
-  ["#", "further off"],
+  ["#", "far off"],
   ["!", "NaN or infinity on one side"],
 ];
 
@@ -30,7 +30,7 @@ function heatMap({ rows, size, cell }) {
   return h(
     "figure",
     h("div.heat", { style, role: "img", "aria-label": "Heat map of the error" }, cells),
-    h("figcaption", h("div.legend", legend), `All ${size.join(" × ")} elements, the last axis across${pooling}.`),
+    h("figcaption", h("div.legend", legend), `Where the errors are: all elements in row-major order, ${size[1]} to a row${pooling}.`),
   );
 }
 
@@ -41,7 +41,7 @@ function histogram(bins, allowed) {
     const bound = (text) => Number(text).toLocaleString("en");
     const label = limit === "0" ? "0" : limit === "inf" ? `> ${bound(bins[i - 1]?.limit)}` : `≤ ${bound(limit)}`;
     const counts = [within > 0 && `${within} within`, beyond > 0 && `${beyond} beyond`].filter(Boolean);
-    return h("tr", h("th", label), h("td.track", part("within", within), part("beyond", beyond)), h("td", counts.join(", ")));
+    return h("tr", h("th", `${label} ULP`), h("td.track", part("within", within), part("beyond", beyond)), h("td", counts.join(", ")));
   });
   if (allowed !== undefined) {
     const below = bins.filter((bin) => Number(bin.limit) <= numberOf(allowed)).length;
@@ -51,7 +51,7 @@ function histogram(bins, allowed) {
   return h(
     "figure",
     h("table.histogram", rows),
-    h("figcaption", "Elements by their error in ULPs, within and beyond their own tolerance."),
+    h("figcaption", "How large they are: elements by their error in ULPs, within and beyond their own tolerance."),
   );
 }
 

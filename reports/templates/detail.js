@@ -26,13 +26,14 @@ function detailView() {
       oracle && findingCard(oracle.name, "oracle", oracle),
     ),
     others.length > 0 && h("p.counts", "Also run on ", others.map((each) => [caseLink(each, each.backend), badge(each)])),
-    evidence && [nodeSection(evidence), outputSection(result, evidence), inputSection(evidence)],
+    evidence && [nodeSection(evidence), outputSection(result, evidence)],
     (rerun || rest.reproduce || oracle?.reproduce) && h("h3", "Run it again"),
     rerun && commandLine("Rerun this case:", rerun),
     [[result.backend, rest], [oracle?.name, oracle]].map(
       ([name, finding]) =>
         finding?.reproduce && commandLine(`Write a standalone reproducer for ${name}, for a bug report:`, finding.reproduce),
     ),
+    evidence && inputSection(evidence),
     !agreement && h("p.muted", "Values are kept only for cases that diverge."),
   ];
 }
@@ -62,15 +63,13 @@ function findingCard(name, role, finding) {
   );
 }
 
-const cutList = (shown, count, noun) => shown.length < count && h("p.muted", `Cut: ${shown.length} of ${counted(count, noun)} are shown.`);
-
 function nodeSection({ nodes, node_count: count }) {
   const lines = nodes.map(({ op, inputs, outputs, attributes }) => {
     const given = inputs.map((name) => name || "(omitted)").join(", ");
     const settings = Object.entries(attributes).map(([name, value]) => `\n    ${name} = ${value}`);
     return `${outputs.map((name) => name || "(omitted)").join(", ")} = ${op}(${given})${settings.join("")}`;
   });
-  const text = [h("pre", lines.join("\n")), cutList(nodes, count, "node")];
+  const text = [h("pre", lines.join("\n")), cutNote(nodes, count, "node")];
   // A long graph would push the values out of sight.
   if (count > 3) return [h("h3", "Graph"), h("details", h("summary", counted(count, "node")), text)];
   return [h("h3", count === 1 ? "Node" : "Graph"), text];
@@ -98,7 +97,7 @@ function outputSection(result, evidence) {
     `Tolerance for floats: ${evidence.tolerance}.`,
     dataSet > 0 && `This is test_data_set_${dataSet}.`,
   ];
-  return [blocks, cutList(outputs, evidence.output_count, "output"), h("p.muted", notes.filter(Boolean).join(" "))];
+  return [blocks, cutNote(outputs, evidence.output_count, "output"), h("p.muted", notes.filter(Boolean).join(" "))];
 }
 
 function inputSection({ inputs, input_count: count }) {
@@ -109,5 +108,5 @@ function inputSection({ inputs, input_count: count }) {
       value ? valueAlone(value) : h("p.muted", "Its values were not kept."),
     ),
   );
-  return inputs.length > 0 && [h("h3", "Inputs"), h("div.cards", cards), cutList(inputs, count, "input")];
+  return inputs.length > 0 && [h("h3", "Inputs"), h("div.cards", cards), cutNote(inputs, count, "input")];
 }

@@ -14,13 +14,8 @@ function indexText(position, shape) {
 
 const sameShape = (a, b) => String(a.shape) === String(b.shape);
 
-function cutNotes(preview, tensor) {
-  if (tensor) {
-    const { length } = tensor.positions;
-    return length < tensor.count && h("p.muted", `Cut: ${length} of ${counted(tensor.count, "element")} are shown.`);
-  }
-  const { length } = preview.tensors;
-  return length < preview.tensor_count && h("p.muted", `Cut: ${length} of ${counted(preview.tensor_count, "tensor")} are shown.`);
+function cutNote(shown, count, noun) {
+  return shown.length < count && h("p.muted", `Cut: ${shown.length} of ${counted(count, noun)} are shown.`);
 }
 
 // A line for each run of neighbours along the last axis, led by the index at which it starts.
@@ -40,9 +35,9 @@ function valueAlone(preview) {
   const tensors = preview.tensors.map((tensor) => [
     tensor.path && h("p.mono", `${tensor.path} ${tensor.summary}`),
     tensor.count ? h("pre.values", { tabindex: 0 }, tensorText(tensor)) : h("p.muted", "It has no elements."),
-    cutNotes(preview, tensor),
+    cutNote(tensor.positions, tensor.count, "element"),
   ]);
-  return [tensors, !preview.tensor_count && h("p.muted", "It holds nothing."), cutNotes(preview)];
+  return [tensors, !preview.tensor_count && h("p.muted", "It holds nothing."), cutNote(preview.tensors, preview.tensor_count, "tensor")];
 }
 
 // `sides` are {title, preview}, the expected value first. A table for each tensor within them.
@@ -51,7 +46,7 @@ function sideBySide(sides, inputs) {
   const isPlain = sides.every((side) => side.preview.tensors[0]?.path === "");
   const summaries = sides.map(({ title, preview }) => [
     h("dt", title),
-    h("dd.mono", preview.summary, cutNotes(preview)),
+    h("dd.mono", preview.summary, cutNote(preview.tensors, preview.tensor_count, "tensor")),
   ]);
   const tables = [...paths].map((path) => {
     const columns = sides.map(({ title, preview }) => ({
@@ -92,7 +87,7 @@ function elementTable(columns, inputs) {
   return [
     h("div.scroll", { tabindex: 0 }, table("elements", [isAligned ? "index" : "flat index", ...heads], rows)),
     longest.count === 0 && h("p.muted", "There are no elements."),
-    cutNotes(undefined, { positions, count: longest.count }),
+    cutNote(positions, longest.count, "element"),
   ];
 }
 
