@@ -65,7 +65,7 @@ def linear_classifier(
     return classified(labels, _affine(x, coefficients, intercepts, len(labels)), post_transform)
 
 
-def _similarities(
+def similarities(
     x: Array, support_vectors: Floats, count: int, kernel_type: str, kernel_params: Floats
 ) -> Array:
     """The kernel function of each example and each support vector."""
@@ -105,16 +105,16 @@ def svm_regressor(
 ) -> Array:
     """Without support vectors, the coefficients weigh the features themselves."""
     if n_supports:
-        x = _similarities(x, support_vectors, n_supports, kernel_type, kernel_params)
+        x = similarities(x, support_vectors, n_supports, kernel_type, kernel_params)
     scores = _affine(x, coefficients, (), 1) + as_matrix(rho or [0.0], 1, 1, "rho")
     return POST_TRANSFORMS[post_transform](np.where(scores > 0, 1.0, -1.0) if one_class else scores)
 
 
-def _pairwise_margins(similarities: Array, coefficients: Floats, sizes: Sequence[int]) -> Array:
+def _pairwise_margins(similar: Array, coefficients: Floats, sizes: Sequence[int]) -> Array:
     """For each pair of classes (0, 1), (0, 2), ..., a margin that is positive for the first."""
     weights = as_matrix(coefficients, len(sizes) - 1, sum(sizes), "coefficients")
     bounds = np.cumsum(sizes)[:-1]
-    by_class = zip(np.split(similarities, bounds, 1), np.split(weights, bounds, 1), strict=True)
+    by_class = zip(np.split(similar, bounds, 1), np.split(weights, bounds, 1), strict=True)
     # [example, class, rival], where the rivals leave out the class itself.
     shares = np.stack([own @ against.T for own, against in by_class], axis=1)
     first, second = np.triu_indices(len(sizes), 1)
@@ -174,9 +174,9 @@ def svm_classifier(
     require(len(vectors_per_class) == classes, f"vectors_per_class must hold {classes} counts")
     pairs = classes * (classes - 1) // 2
     offsets = as_matrix(rho, 1, pairs, "rho")
-    similarities = _similarities(x, support_vectors, vectors, kernel_type, kernel_params)
-    checked_shape((len(similarities), classes, classes))
-    scores = _pairwise_margins(similarities, coefficients, vectors_per_class) + offsets
+    similar = similarities(x, support_vectors, vectors, kernel_type, kernel_params)
+    checked_shape((len(similar), classes, classes))
+    scores = _pairwise_margins(similar, coefficients, vectors_per_class) + offsets
     winners = np.where(scores > 0, *np.triu_indices(classes, 1))
     votes = np.zeros((len(scores), classes), np.int64)
     np.add.at(votes, (np.arange(len(scores))[:, None], winners), 1)

@@ -130,6 +130,12 @@ def blackman_window(size: Array, *, output_datatype: int, periodic: int) -> Arra
     return _cast(hann * (0.36 + 0.64 * hann), output_datatype)
 
 
+def mel_corners(bands: int, lower: float, upper: float) -> Array:
+    """In hertz. Even steps in mel(f) = 2595 log10(1 + f / 700) are even ratios in 700 + f."""
+    ratios = ((700 + upper) / (700 + lower)) ** (np.arange(bands + 2) / (bands + 2))
+    return np.asarray(lower + (700 + lower) * (ratios - 1))
+
+
 @kernel("MelWeightMatrix", output_datatype=OUTPUT_TYPES)
 def mel_weight_matrix(
     num_mel_bins: Array,
@@ -150,9 +156,7 @@ def mel_weight_matrix(
         0 <= lower <= upper < bins * rate / (length + 1) or 0 <= lower <= upper == rate / 2,
         f"the edges {lower} and {upper} must ascend within the spectrum, 0 to {rate / 2} Hz",
     )
-    # Even steps in mel(f) = 2595 log10(1 + f / 700) are even ratios in 700 + f.
-    ratios = ((700 + upper) / (700 + lower)) ** (np.arange(bands + 2) / (bands + 2))
-    corners = np.floor((lower + (700 + lower) * (ratios - 1)) * (length + 1) / rate)
+    corners = np.floor(mel_corners(bands, lower, upper) * (length + 1) / rate)
     left, peak, right = corners[:-2], corners[1:-1], corners[2:]
     at = np.arange(bins)[:, None]
     slopes = np.where(at < peak, (at - left) / (peak - left), (right - at) / (right - peak))
