@@ -44,7 +44,7 @@ class Cause:
     def size(self) -> str:
         count = len(self.members)
         twins = sum(is_twin(result) for _, result, _ in self.members.values())
-        return f"{count} case{'s' * (count != 1)}" + (f", {twins} expanded" if twins else "")
+        return f"{count} case{'s' * (count != 1)}" + (f" ({twins} expanded)" if twins else "")
 
     @property
     def gravity(self) -> tuple[bool, int, int]:

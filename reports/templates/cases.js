@@ -26,13 +26,14 @@ function caseList(results, heading) {
 function caseRow(result, isOfOracle) {
   const { oracle, subject } = result;
   const finding = isOfOracle ? oracle : result;
-  const dissent = !isOfOracle && isFailing(oracle) && h("span.muted", `; ${oracle.name}: `, badge(oracle));
+  const dissent =
+    !isOfOracle && isFailing(oracle) && h("span.muted", `; ${oracle.name}: `, badge(oracle));
   return h(
     "li",
     badge(finding),
     caseLink(result),
     h("span", subject.title, " ", h("span.muted", subject.tested.join(", "))),
-    h("span", isOfOracle ? `${oracle.name} (oracle)` : result.backend, dissent),
+    h("span.runtime", isOfOracle ? `${oracle.name} (oracle)` : result.backend, dissent),
     finding.message && h("p.under.member.clipped", finding.message),
   );
 }

@@ -24,24 +24,44 @@ function heatMap({ rows, size, cell }) {
   const cells = levels.map((level) => h(`span.level-${Number(level)}`, HEAT_LEVELS[level]?.[0]));
   const style = `grid-template-columns: repeat(${rows[0]?.length}, minmax(0, 15px))`;
   const legend = HEAT_LEVELS.map(
-    ([sign, meaning], level) => levels.includes(String(level)) && h("span", h(`span.swatch.level-${level}`, sign), meaning),
+    ([sign, meaning], level) =>
+      levels.includes(String(level)) && h("span", h(`span.swatch.level-${level}`, sign), meaning),
   );
-  const pooling = cell.some((step) => step > 1) ? `; a cell shows the worst of ${cell.join(" × ")}` : "";
+  const pooling = cell.some((step) => step > 1)
+    ? `; a cell shows the worst of ${cell.join(" × ")}`
+    : "";
   return h(
     "figure",
     h("div.heat", { style, role: "img", "aria-label": "Heat map of the error" }, cells),
-    h("figcaption", h("div.legend", legend), `Where the errors are: all elements in row-major order, ${size[1]} to a row${pooling}.`),
+    h(
+      "figcaption",
+      h("div.legend", legend),
+      `Where the errors are: all elements in row-major order, ${size[1]} to a row${pooling}.`,
+    ),
   );
 }
 
 function histogram(bins, allowed) {
   const most = Math.max(...bins.map((bin) => bin.within + bin.beyond));
-  const part = (kind, count) => count > 0 && h(`span.${kind}`, { style: `width: ${(95 * count) / most}%` });
+  const part = (kind, count) =>
+    count > 0 && h(`span.${kind}`, { style: `width: ${(95 * count) / most}%` });
   const rows = bins.map(({ limit, within, beyond }, i) => {
     const bound = (text) => Number(text).toLocaleString("en");
-    const label = limit === "0" ? "0" : limit === "inf" ? `> ${bound(bins[i - 1]?.limit)}` : `≤ ${bound(limit)}`;
-    const counts = [within > 0 && `${within} within`, beyond > 0 && `${beyond} beyond`].filter(Boolean);
-    return h("tr", h("th", `${label} ULP`), h("td.track", part("within", within), part("beyond", beyond)), h("td", counts.join(", ")));
+    const label =
+      limit === "0"
+        ? "0"
+        : limit === "inf"
+          ? `> ${bound(bins[i - 1]?.limit)}`
+          : `≤ ${bound(limit)}`;
+    const counts = [within > 0 && `${within} within`, beyond > 0 && `${beyond} beyond`].filter(
+      Boolean,
+    );
+    return h(
+      "tr",
+      h("th", `${label} ULP`),
+      h("td.track", part("within", within), part("beyond", beyond)),
+      h("td", counts.join(", ")),
+    );
   });
   if (allowed !== undefined) {
     const below = bins.filter((bin) => Number(bin.limit) <= numberOf(allowed)).length;
@@ -51,7 +71,10 @@ function histogram(bins, allowed) {
   return h(
     "figure",
     h("table.histogram", rows),
-    h("figcaption", "How large they are: elements by their error in ULPs, within and beyond their own tolerance."),
+    h(
+      "figcaption",
+      "How large they are: elements by their error in ULPs, within and beyond their own tolerance.",
+    ),
   );
 }
 

@@ -2,10 +2,23 @@
 
 const run = JSON.parse(document.getElementById("data").textContent);
 
-const subjects = run.subjects.map(([op, domain, opset, version, types, tested, isDirect, isTwin]) => {
-  const title = op ? op + (version && `-${version}`) : "unreadable case";
-  return { op, domain, opset, version, types, tested, isDirect, isTwin, title, ops: op.split("+") };
-});
+const subjects = run.subjects.map(
+  ([op, domain, opset, version, types, tested, isDirect, isTwin]) => {
+    const title = op ? op + (version && `-${version}`) : "unreadable case";
+    return {
+      op,
+      domain,
+      opset,
+      version,
+      types,
+      tested,
+      isDirect,
+      isTwin,
+      title,
+      ops: op.split("+"),
+    };
+  },
+);
 run.results.forEach((result, index) => {
   result.index = index;
   result.subject = subjects[result.subject];
@@ -32,7 +45,14 @@ function detailsOf(result) {
 }
 
 // A grade is a status, with slight misses and lowered passes told apart. Gravest first.
-const GRADES = [...run.failing.toSorted(byStatus), "precision", "disputed", "unsupported", "lowered", "pass"];
+const GRADES = [
+  ...run.failing.toSorted(byStatus),
+  "precision",
+  "disputed",
+  "unsupported",
+  "lowered",
+  "pass",
+];
 const GRADE_NAMES = { precision: "mismatch in precision", lowered: "pass at a lower opset" };
 
 function byStatus(a, b) {
@@ -49,7 +69,8 @@ const isFailing = (finding) => run.failing.includes(finding?.status);
 function badge(finding) {
   const grade = gradeOf(finding);
   const difference = finding.difference ? ` in ${finding.difference}` : "";
-  const label = grade === "lowered" ? `pass at opset ${finding.lowered_opset}` : finding.status + difference;
+  const label =
+    grade === "lowered" ? `pass at opset ${finding.lowered_opset}` : finding.status + difference;
   return h(`span.badge.${grade}`, label);
 }
 

@@ -18,6 +18,11 @@ function detailView() {
     back,
     h("h2", result.case),
     subjectLine(result.subject),
+    result.subject.isTwin &&
+      h(
+        "p.muted",
+        "An expanded twin: it runs the operator's function body, not the operator itself.",
+      ),
     evidence?.rule && h("p", h("strong", "The rule: "), evidence.rule),
     agreement && result.status !== "invalid" && h("p.verdict", agreement),
     h(
@@ -25,13 +30,25 @@ function detailView() {
       findingCard(result.backend, "under test", { ...result, ...rest }),
       oracle && findingCard(oracle.name, "oracle", oracle),
     ),
-    others.length > 0 && h("p.counts", "Also run on ", others.map((each) => [caseLink(each, each.backend), badge(each)])),
+    others.length > 0 &&
+      h(
+        "p.counts",
+        "Also run on ",
+        others.map((each) => [caseLink(each, each.backend), badge(each)]),
+      ),
     evidence && [nodeSection(evidence), outputSection(result, evidence)],
     (rerun || rest.reproduce || oracle?.reproduce) && h("h3", "Run it again"),
     rerun && commandLine("Rerun this case:", rerun),
-    [[result.backend, rest], [oracle?.name, oracle]].map(
+    [
+      [result.backend, rest],
+      [oracle?.name, oracle],
+    ].map(
       ([name, finding]) =>
-        finding?.reproduce && commandLine(`Write a standalone reproducer for ${name}, for a bug report:`, finding.reproduce),
+        finding?.reproduce &&
+        commandLine(
+          `Write a standalone reproducer for ${name}, for a bug report:`,
+          finding.reproduce,
+        ),
     ),
     evidence && inputSection(evidence),
     !agreement && h("p.muted", "Values are kept only for cases that diverge."),
@@ -40,14 +57,24 @@ function detailView() {
 
 function subjectLine({ op, ops, title, domain, opset, version, types }) {
   if (!op) return undefined;
-  const matrix = address({ ...without(FILTERS), ...OUT_OF_DETAIL, view: "matrix", op, domain, version: "" });
+  const matrix = address({
+    ...without(FILTERS),
+    ...OUT_OF_DETAIL,
+    view: "matrix",
+    op,
+    domain,
+    version: "",
+  });
   const parts = [
     `${title} at opset ${opset}${domain === "ai.onnx" ? "" : ` of ${domain}`}`,
     types.join(", "),
     ...ops.slice(0, 8).map((each) => specLink(domain, each, version)),
     ops.length === 1 && h("a", { href: matrix }, `All results for ${op}`),
   ];
-  return h("p.muted", parts.filter(Boolean).map((part, i) => [i > 0 && " · ", part]));
+  return h(
+    "p.muted",
+    parts.filter(Boolean).map((part, i) => [i > 0 && " · ", part]),
+  );
 }
 
 function findingCard(name, role, finding) {
@@ -56,10 +83,16 @@ function findingCard(name, role, finding) {
     "article.card",
     h("h3", name, badge(finding), h("span.role", role)),
     finding.message && h("pre", finding.message),
-    lowered !== undefined && h("p", `It declined the model as it is, and ran an equivalent at opset ${lowered}.`),
+    lowered !== undefined &&
+      h("p", `It declined the model as it is, and ran an equivalent at opset ${lowered}.`),
     finding.signal && h("p", "Signal: ", h("strong", finding.signal)),
-    finding.last_output && [h("p", "Its last output:"), h("pre", { tabindex: 0 }, finding.last_output)],
-    !isFailing(finding) && finding.max_ulp && h("p.muted", `Largest error: ${finding.max_ulp} ULP.`),
+    finding.last_output && [
+      h("p", "Its last output:"),
+      h("pre", { tabindex: 0 }, finding.last_output),
+    ],
+    !isFailing(finding) &&
+      finding.max_ulp &&
+      h("p.muted", `Largest error: ${finding.max_ulp} ULP.`),
   );
 }
 
@@ -71,7 +104,8 @@ function nodeSection({ nodes, node_count: count }) {
   });
   const text = [h("pre", lines.join("\n")), cutNote(nodes, count, "node")];
   // A long graph would push the values out of sight.
-  if (count > 3) return [h("h3", "Graph"), h("details", h("summary", counted(count, "node")), text)];
+  if (count > 3)
+    return [h("h3", "Graph"), h("details", h("summary", counted(count, "node")), text)];
   return [h("h3", count === 1 ? "Node" : "Graph"), text];
 }
 
@@ -81,32 +115,56 @@ function outputSection(result, evidence) {
     const sides = [
       { title: "expected", preview: output.expected },
       { title: result.backend, preview: output.backend, error: output.backend_error },
-      { title: `${result.oracle?.name} (oracle)`, preview: output.oracle, error: output.oracle_error },
+      {
+        title: `${result.oracle?.name} (oracle)`,
+        preview: output.oracle,
+        error: output.oracle_error,
+      },
     ];
     const shown = sides.filter((side) => side.preview);
     const charts = sides.map(({ title, error }) => error && errorCharts(title, error));
     const values = shown.length ? sideBySide(shown, inputs) : h("p.muted", "No values were kept.");
     const body = h("div.output", values, h("div.charts", charts));
     const title = ["Output ", h("code", output.name)];
-    const isOfInterest = charts.some(Boolean) || outputs.length === 1;
-    if (isOfInterest) return [h("h3", title), body];
-    return h("details.more", h("summary", title, output.backend && output.expected && ": no difference"), body);
+    if (charts.some(Boolean)) return [h("h3", title), body];
+    return h(
+      "details.more",
+      h(
+        "summary",
+        title,
+        output.backend && output.expected
+          ? ": no difference"
+          : `: ${shown.map((side) => side.title).join(" and ") || "not kept"}`,
+      ),
+      body,
+    );
   });
   const notes = [
     EXPECTED_FROM[evidence.expected_from],
     `Tolerance for floats: ${evidence.tolerance}.`,
     dataSet > 0 && `This is test_data_set_${dataSet}.`,
   ];
-  return [blocks, cutNote(outputs, evidence.output_count, "output"), h("p.muted", notes.filter(Boolean).join(" "))];
+  return [
+    blocks,
+    cutNote(outputs, evidence.output_count, "output"),
+    h("p.muted", notes.filter(Boolean).join(" ")),
+  ];
 }
 
 function inputSection({ inputs, input_count: count }) {
   const cards = inputs.map(({ name, summary, constant, value }) =>
     h(
       "article.card",
-      h("h3", h("code", name), h("span.mono.muted", summary), constant && h("span.role", "initializer")),
+      h(
+        "h3",
+        h("code", name),
+        h("span.mono.muted", summary),
+        constant && h("span.role", "initializer"),
+      ),
       value ? valueAlone(value) : h("p.muted", "Its values were not kept."),
     ),
   );
-  return inputs.length > 0 && [h("h3", "Inputs"), h("div.cards", cards), cutNote(inputs, count, "input")];
+  return (
+    inputs.length > 0 && [h("h3", "Inputs"), h("div.cards", cards), cutNote(inputs, count, "input")]
+  );
 }

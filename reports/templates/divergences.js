@@ -14,8 +14,7 @@ function divergencesView() {
     if (members.length) rows.push({ cause, runtime, members });
   }
   const cases = new Set(rows.flatMap((row) => row.members.map((result) => result.case)));
-  const operators = new Set(rows.map((row) => row.members[0].subject.op));
-  const size = `${counted(rows.length, "cause")} in ${counted(cases.size, "case")} of ${counted(operators.size, "operator")}`;
+  const size = `${counted(rows.length, "cause")} in ${counted(cases.size, "case")}`;
   const heads = ["Difference", "Operator and type", "Runtime", "Who stands alone", "Cases"];
   return [
     h("h2", "Divergences, gravest first ", h("span.muted", { role: "status" }, size)),
@@ -32,9 +31,13 @@ function causeRow({ cause, runtime, members }) {
     "li",
     badge(findingOf(first, runtime)),
     h("span", h("strong", cause.operator), " ", h("span.muted", cause.types)),
-    h("span", runtime.title),
+    h("span.runtime", runtime.title),
     h("span", cause.alone),
-    h("span", counted(members.length, "case"), twins > 0 && h("span.muted", `, ${twins} expanded`)),
+    h(
+      "span",
+      counted(members.length, "case"),
+      twins > 0 && h("span.muted", ` (${twins} expanded)`),
+    ),
     h("div.under", member(first), rest.length > 0 && otherMembers(cause, rest, member)),
   );
 }
@@ -42,7 +45,8 @@ function causeRow({ cause, runtime, members }) {
 function otherMembers(cause, members, draw) {
   const details = h("details", h("summary.stop", `and ${members.length} more`));
   function drawOnce() {
-    if (details.children.length === 1) details.append(...paged(h("div"), members, draw, members[0].index));
+    if (details.children.length === 1)
+      details.append(...paged(h("div"), members, draw, members[0].index));
   }
   details.ontoggle = () => {
     openCauses[details.open ? "add" : "delete"](cause);

@@ -60,12 +60,19 @@ function paged(container, items, draw, name = "") {
 
 function rowList(kind, heads, items, draw) {
   if (!items.length) return h("p.empty", "Nothing matches. ", clearLink());
-  const head = h("li.columns", { "aria-hidden": "true" }, heads.map((text) => h("span", text)));
+  const head = h(
+    "li.columns",
+    { "aria-hidden": "true" },
+    heads.map((text) => h("span", text)),
+  );
   return paged(h(`ul.rows.${kind}`, head), items, draw);
 }
 
 function table(kind, heads, rows) {
-  const head = h("tr", heads.map((each) => (each?.tagName === "TH" ? each : h("th", each))));
+  const head = h(
+    "tr",
+    heads.map((each) => (each?.tagName === "TH" ? each : h("th", each))),
+  );
   return h(`table.${kind}`, h("thead", head), h("tbody", rows));
 }
 

@@ -1,38 +1,70 @@
 // Chooses the view for the URL, and listens to the keyboard.
 
 const VIEWS = [
-  run.trace && { name: "trace", title: "Along the graph", draw: traceView, filters: ["q", "status"] },
-  run.comparison && { name: "changes", title: "Changes", draw: changesView, filters: ["q", "change"] },
-  { name: "overview", title: "Overview", draw: divergencesView, filters: ["q", "runtime", "status", "type", "alone"] },
+  run.trace && {
+    name: "trace",
+    title: "Along the graph",
+    draw: traceView,
+    filters: ["q", "status"],
+  },
+  run.comparison && {
+    name: "changes",
+    title: "Changes",
+    draw: changesView,
+    filters: ["q", "change"],
+  },
+  {
+    name: "overview",
+    title: "Overview",
+    draw: divergencesView,
+    filters: ["q", "runtime", "status", "type", "alone"],
+  },
   { name: "matrix", title: "Operators", draw: matrixView, filters: ["q", "runtime", "status"] },
-  { name: "cases", title: "All cases", draw: casesView, filters: ["q", "runtime", "status", "type"] },
+  {
+    name: "cases",
+    title: "All cases",
+    draw: casesView,
+    filters: ["q", "runtime", "status", "type"],
+  },
 ].filter(Boolean);
 
-const [tabs, overview, filters, view, themeButton] = ["tabs", "overview", "filters", "view", "theme"].map((id) =>
-  document.getElementById(id),
-);
+const [tabs, overview, filters, view, themeButton] = [
+  "tabs",
+  "overview",
+  "filters",
+  "view",
+  "theme",
+].map((id) => document.getElementById(id));
 const places = new Map(); // by address: how far it was scrolled, and which stop had the focus
 
 const stops = () => [...view.querySelectorAll(".stop")].filter((stop) => stop.checkVisibility());
-const isDark = () => (route.theme ? route.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches);
+const isDark = () =>
+  route.theme ? route.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
 
 function render() {
   readRoute();
   const current = VIEWS.find(({ name }) => name === route.view) ?? VIEWS[0];
-  const inner = route.case ? detailView : route.op && current.name === "matrix" ? operatorView : undefined;
+  const inner = route.case
+    ? detailView
+    : route.op && current.name === "matrix"
+      ? operatorView
+      : undefined;
   document.documentElement.dataset.theme = route.theme ?? "";
   themeButton.textContent = isDark() ? "Light theme" : "Dark theme";
   tabs.replaceChildren(...VIEWS.map((each) => tab(each, each === current)));
   overview.hidden = current.name !== "overview" || Boolean(inner);
   for (const link of overview.querySelectorAll("a")) {
     link.dataset.target ??= link.hash;
-    link.hash = link.dataset.target + (route.theme ? `&${new URLSearchParams({ theme: route.theme })}` : "");
+    link.hash =
+      link.dataset.target + (route.theme ? `&${new URLSearchParams({ theme: route.theme })}` : "");
   }
   showFilters(filters, inner ? [] : current.filters);
   try {
     view.replaceChildren(h("div", (inner ?? current.draw)()));
   } catch (error) {
-    view.replaceChildren(h("p.warning", `This view cannot be drawn; the results may be damaged (${error}).`));
+    view.replaceChildren(
+      h("p.warning", `This view cannot be drawn; the results may be damaged (${error}).`),
+    );
     throw error;
   }
 }

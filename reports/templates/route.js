@@ -31,7 +31,9 @@ const chosenRuntime = () => runtimes.find((runtime) => runtime.key === route.run
 function hasChosenStatus(finding) {
   const { status } = route;
   if (status === "failing") return isFailing(finding);
-  return !status || gradeOf(finding) === status || (status === "mismatch" && finding.status === status);
+  return (
+    !status || gradeOf(finding) === status || (status === "mismatch" && finding.status === status)
+  );
 }
 
 // Whether a result, and one runtime's finding in it, pass the filters.

@@ -15,7 +15,10 @@ function indexText(position, shape) {
 const sameShape = (a, b) => String(a.shape) === String(b.shape);
 
 function cutNote(shown, count, noun) {
-  return shown.length < count && h("p.muted", `Cut: ${shown.length} of ${counted(count, noun)} are shown.`);
+  return (
+    shown.length < count &&
+    h("p.muted", `Cut: ${shown.length} of ${counted(count, noun)} are shown.`)
+  );
 }
 
 // A line for each run of neighbours along the last axis, led by the index at which it starts.
@@ -34,10 +37,16 @@ function tensorText({ shape, positions, values }) {
 function valueAlone(preview) {
   const tensors = preview.tensors.map((tensor) => [
     tensor.path && h("p.mono", `${tensor.path} ${tensor.summary}`),
-    tensor.count ? h("pre.values", { tabindex: 0 }, tensorText(tensor)) : h("p.muted", "It has no elements."),
+    tensor.count
+      ? h("pre.values", { tabindex: 0 }, tensorText(tensor))
+      : h("p.muted", "It has no elements."),
     cutNote(tensor.positions, tensor.count, "element"),
   ]);
-  return [tensors, !preview.tensor_count && h("p.muted", "It holds nothing."), cutNote(preview.tensors, preview.tensor_count, "tensor")];
+  return [
+    tensors,
+    !preview.tensor_count && h("p.muted", "It holds nothing."),
+    cutNote(preview.tensors, preview.tensor_count, "tensor"),
+  ];
 }
 
 // `sides` are {title, preview}, the expected value first. A table for each tensor within them.
@@ -63,9 +72,15 @@ function elementTable(columns, inputs) {
   const [first] = tensors;
   const longest = tensors.reduce((a, b) => (b.count > a.count ? b : a));
   const isAligned = tensors.every((tensor) => sameShape(tensor, first));
-  const positions = [...new Set(tensors.flatMap((tensor) => tensor.positions))].sort((a, b) => a - b);
+  const positions = [...new Set(tensors.flatMap((tensor) => tensor.positions))].sort(
+    (a, b) => a - b,
+  );
   const beside = inputs
-    .map(({ name, value }) => ({ title: `input ${name}`, tensor: value?.tensors[0], isInput: true }))
+    .map(({ name, value }) => ({
+      title: `input ${name}`,
+      tensor: value?.tensors[0],
+      isInput: true,
+    }))
     .filter(({ tensor }) => tensor?.path === "" && sameShape(tensor, first))
     .filter(({ tensor }) => isAligned && String(tensor.positions) === String(positions));
   const all = [...beside.slice(0, MAX_INPUT_COLUMNS), ...columns];
@@ -74,7 +89,9 @@ function elementTable(columns, inputs) {
     const summary = h(differs ? "span.mono.wrong" : "span.mono", tensor?.summary ?? "not shown");
     return h(isInput ? "th.aside" : "th", title, summary);
   });
-  const gap = (count) => count > 0 && h("tr.gap", h("td", { colspan: all.length + 1 }, `${count.toLocaleString("en")} not shown`));
+  const gap = (count) =>
+    count > 0 &&
+    h("tr.gap", h("td", { colspan: all.length + 1 }, `${count.toLocaleString("en")} not shown`));
   const rows = positions.map((position, i) => [
     gap(position - (positions[i - 1] ?? -1) - 1),
     h(
@@ -85,7 +102,11 @@ function elementTable(columns, inputs) {
   ]);
   rows.push(gap(longest.count - (positions.at(-1) ?? -1) - 1));
   return [
-    h("div.scroll", { tabindex: 0 }, table("elements", [isAligned ? "index" : "flat index", ...heads], rows)),
+    h(
+      "div.scroll",
+      { tabindex: 0 },
+      table("elements", [isAligned ? "index" : "flat index", ...heads], rows),
+    ),
     longest.count === 0 && h("p.muted", "There are no elements."),
     cutNote(positions, longest.count, "element"),
   ];
