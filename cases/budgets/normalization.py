@@ -17,7 +17,7 @@ _UNDECIDED = Slack(np.array(np.finfo(np.float64).max))
 class _Statistics:
     """The mean and the variance of `x` over `axes`, and their errors when taken in `working`.
 
-    `one_pass` allows E[x²] - E[x]², which cancels, where the spec or its function body does.
+    `one_pass` allows E[x²] - E[x]², which cancels, unless the text subtracts the mean first.
     """
 
     x: Array
@@ -140,7 +140,7 @@ def _trailing_axes(node: Evaluation) -> Axes:
 @error_rule("LayerNormalization")
 def layer(node: Evaluation) -> list[Work]:
     x, scale, bias = node.inputs
-    statistics = _Statistics(x, _trailing_axes(node), _stash_type(node), one_pass=True)
+    statistics = _Statistics(x, _trailing_axes(node), _stash_type(node))
     slope = (statistics.variance + node.attributes["epsilon"]) ** -1.5 / 2
     return [
         _scaled_and_shifted(node, statistics, scale, bias),

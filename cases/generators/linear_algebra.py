@@ -42,7 +42,7 @@ def matmul(draw: Draw, shapes: str) -> Sample:
     return Sample(_large(draw, a, 4 * a[-1]), draw.numbers(0, b))
 
 
-_GEMM_SHAPES = (*("matrices", "deep", "wide", "no_depth", "no_rows"), "left_batch", "vector", "row")
+_GEMM_SHAPES = ("matrices", "deep", "wide", "no_depth", "no_rows", "left_batch", "vector", "row")
 _GEMM_PRODUCTS = _PRODUCTS | {"vector": ((4,), (4, 3)), "row": ((1, 4), (4, 3))}
 
 
@@ -114,7 +114,8 @@ def grouped_matmul(draw: Draw, sizes: Shape, no_bias: bool) -> Sample:
 _EQUATIONS = {
     "product": "ij,jk->ik",
     "implicit": "kj,ji",
-    "capitals": "aB,BA",
+    "capitals": "aB,BA->Aa",
+    "implicit_capitals": "aB,BA",
     "spaces": " i j , j k -> k i ",
     "transpose": "ijk->kij",
     "implicit_transpose": "ji",
@@ -230,14 +231,15 @@ def _has_float8(choice: Choice) -> bool:
 def _is_decided_requantization(choice: Choice) -> bool:
     """Narrow floats get only small, exact arithmetic: their working precision is not stated."""
     if _has_float8(choice):
-        return choice["values"] == "exact" and (choice["shapes"], choice["per"]) == _PLAIN
+        return [choice[name] for name in ("values", "shapes", "per")] == [
+            "exact",
+            "matrices",
+            "tensor",
+        ]
     is_narrow = choice.type(1) is not DataType.FLOAT
     if is_narrow and (choice["values"] not in ("exact", "ties") or choice["shapes"] == "deep"):
         return False
     return _has_lines(choice)
-
-
-_PLAIN = ("matrices", "tensor")
 
 
 @generator(

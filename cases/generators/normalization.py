@@ -1,5 +1,7 @@
 """The normalisations."""
 
+from typing import Any
+
 import numpy as np
 
 from onnx_conformance.cases.generation.choice import Choice
@@ -10,18 +12,22 @@ from onnx_conformance.kernels.datatypes import Array, DataType
 
 # The variance of `small` values is near the default epsilon, which shows where that is added.
 _RANGES = {"ordinary": (-3, 4), "small": (-0.01, 0.01), "offset": (16, 24), "constant": (2, 2)}
+# Only for texts that subtract the mean before they square: E[x²] - E[x]² loses the variance.
+_FAR = {"far": (4096, 4104)}
 _EPSILONS = (None, 0.5)
 _IMAGES = ((2, 4, 3, 2), (2, 4, 5), (1, 2, WIDE), (2, 2, 2, 1, 3), (0, 2, 3))
 
 
 def _data(draw: Draw) -> Array:
-    return draw.numbers(0, draw["shape"], *_RANGES[draw["values"]])
+    return draw.numbers(0, draw["shape"], *(_RANGES | _FAR)[draw["values"]])
 
 
 def _is_conditioned(choice: Choice) -> bool:
     """With 16-bit statistics, the variance of offset values is all rounding error."""
     stash = choice["stash_type"]
     working = DataType.from_code(stash) if stash else choice.type()
+    if choice["values"] == "far":
+        return min(working.bits, choice.type().bits) > 16
     return choice["values"] != "offset" or working.bits > 16
 
 
@@ -30,23 +36,25 @@ def _is_valid_batch(choice: Choice) -> bool:
     if (version == 1 and len(shape) != 4) or (version < 9 and len(shape) == 1):
         return False
     if not choice["training_mode"]:
-        return choice.levels["momentum"] is None or version >= 14
-    return all(shape) and _is_conditioned(choice)
+        return choice["values"] != "far" and (version >= 14 or choice.levels["momentum"] is None)
+    is_wide = all(choice.type(of).bits > 16 for of in range(5))
+    return all(shape) and (is_wide or choice["values"] != "far")
 
 
 @generator(
     "BatchNormalization",
     attributes={"epsilon": _EPSILONS, "momentum": (None, 0.25)},
     shape=(*_IMAGES, (5, 3), (6,)),
-    values=("ordinary", "small", "offset"),
+    values=("ordinary", "small", "far"),
+    crossed=[("training_mode", "values", "epsilon")],
     where=_is_valid_batch,
 )
 def batch(draw: Draw, shape: Shape, values: str) -> Sample:
     """Before opset 14 only inference: the texts do not say what training's variances are."""
     is_per_element = draw["spatial"] == 0 and draw.version >= 7
     channels = shape[1:] if is_per_element else shape[1:2] or (1,)
-    low, high = _RANGES[values]
-    legacy = {"is_test": 1, "consumed_inputs": (0, 0, 0, 1, 1)}
+    low, high = (_RANGES | _FAR)[values]
+    legacy: dict[str, Any] = {"is_test": 1, "consumed_inputs": (0, 0, 0, 1, 1)}
     return Sample(
         _data(draw),
         draw.numbers(1, channels),
@@ -106,7 +114,7 @@ def _is_valid_layer(choice: Choice) -> bool:
     "LayerNormalization",
     attributes=_AXES,
     shape=_ROWS,
-    values=tuple(_RANGES),
+    values=("ordinary", "small", "constant", "far"),
     scale=("normalized", "last", "one", "column", "whole"),
     bias=("normalized", "omitted", "last", "whole"),
     outputs=("all", "y", "mean", "deviation"),
@@ -152,10 +160,12 @@ def unit_norm(draw: Draw, shape: Shape, axis: int, values: str) -> Sample:
 def _has_spread(choice: Choice) -> bool:
     axes, shape = choice["axes"], choice["shape"]
     if choice.version < 29:
-        is_stated = axes and min(axes) >= 0 and choice["values"] != "constant"
+        is_stated = axes and min(axes) >= 0 and choice["values"] not in ("constant", "far")
         # The function body's constants are float32, so the checker refuses any other type.
         if not is_stated or choice.type() is not DataType.FLOAT:
             return False
+        if choice.version == 13 and choice.levels["axes"] is None:
+            return False  # nor does the checker pass the default axes to the body
     return max(axes, default=0) < len(shape) and _is_conditioned(choice)
 
 
@@ -163,7 +173,7 @@ def _has_spread(choice: Choice) -> bool:
     "MeanVarianceNormalization",
     attributes={"axes": (None, (1,), (0, 1), (2, 3), (-1, 0), ()), "epsilon": _EPSILONS},
     shape=((2, 5, 3, 2), (2, WIDE)),
-    values=tuple(_RANGES),
+    values=(*_RANGES, *_FAR),
     where=_has_spread,
 )
 def mean_variance(draw: Draw) -> Sample:
