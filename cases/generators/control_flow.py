@@ -94,6 +94,7 @@ def if_(draw: Draw, taken: str, cond_shape: Shape, branches: str) -> Sample:
     )
 
 
+_MOST_TRIPS = 8  # a runtime that overshoots runs off the body's tables instead of hanging
 # The inputs M and cond, and the first iteration whose body yields false.
 _ENDINGS = {
     "count": (3, True, 6),
@@ -111,10 +112,10 @@ _ENDINGS = {
 
 def _can_loop(choice: Choice) -> bool:
     match choice["carried"]:
-        case "swapped":
+        case "swapped" | "unscanned":
             return True
         case "growing":
-            return choice.type_string("V") == "tensor(float)" and choice.version >= 11
+            return choice["V"] == "tensor(float)" and choice.version >= 11 and choice["shape"] != ()
         case "one_empty":
             return is_optional(choice, "V")
     # The checker wants two inputs, and an omitted `cond` at the end is not one.
@@ -125,35 +126,43 @@ def _can_loop(choice: Choice) -> bool:
 @generator(
     "Loop",
     ending=tuple(_ENDINGS),
-    carried=("swapped", "growing", "nothing", "one_empty"),
+    carried=("swapped", "unscanned", "growing", "nothing", "one_empty"),
+    shape=((5,), (), (2, 3)),
     where=_can_loop,
     moves_data=True,
 )
-def loop(draw: Draw, ending: str, carried: str) -> Sample:
+def loop(draw: Draw, ending: str, carried: str, shape: Shape) -> Sample:
     """Each iteration swaps two values, and scans its own number and the first of them."""
     count, cond, last = _ENDINGS[ending]
-    a, b = draw.value("V", (2, 3)), draw.value("V", (2, 3))
-    declared = TensorType(draw.type("V"), (None, 3)) if carried == "growing" else declared_type(a)
-    nodes = [make_node("Gather", ["flags", "i"], ["again"]), *_copies(number="i")]
+    a, b = draw.value("V", shape), draw.value("V", shape)
+    declared = declared_type(a)
+    nodes = [make_node("Gather", ["flags", "i"], ["again"])]
+    tables = {"flags": np.arange(_MOST_TRIPS) < last}
     initial, captured = {"a": a, "b": emptied(b) if carried == "one_empty" else b}, {}
     results = ["next_a", "next_b"]
     if carried == "nothing":
         initial, captured, results = {}, {"a": a}, []
     elif carried == "growing":
+        declared = TensorType(draw.type("V"), (None, *shape[1:]))
         nodes += [make_node("Concat", ["b", "a"], ["next_a"], axis=0), *_copies(next_b="b")]
     elif _identity_takes(draw):
         nodes += _copies(next_a="b", next_b="a")
     else:
         results = ["b", "a"]
-    scanned: dict[str, ValueType] = {"number": _COUNTER}
-    if _is_tensor(draw) and carried != "growing":
+    scanned: dict[str, ValueType] = {}
+    if carried != "unscanned":
+        unit = (1,) * len(shape)
+        tables["numbers"] = np.arange(_MOST_TRIPS, dtype=np.int64).reshape(-1, *unit)
+        nodes.append(make_node("Gather", ["numbers", "i"], ["number"]))
+        scanned["number"] = TensorType(DataType.INT64, unit)
+    if _is_tensor(draw) and carried in ("swapped", "nothing"):
         nodes += _copies(seen="a")
         scanned["seen"] = declared
     body = _graph(
         nodes,
         {"i": _COUNTER, "going": _FLAG, **dict.fromkeys(initial, declared)},
         {"again": _FLAG, **dict.fromkeys(results, declared), **scanned},
-        flags=np.arange(8) < last,
+        **tables,
     )
     return Sample(
         None if count is None else np.array(count, np.int64),

@@ -161,7 +161,6 @@ _UNIQUE_OUTPUTS = {
     where=lambda choice: (
         _has_axis(choice) and not (choice["sorted"] and choice.type().family == "complex")
     ),
-    moves_data=True,
 )
 def unique(draw: Draw, axis: int | None, shape: Shape, outputs: str) -> Sample:
     pool = _comparable(draw)

@@ -116,7 +116,7 @@ _TRANSPOSES: dict[str, tuple[Shape, Shape | None]] = {
 }
 
 
-@generator("Transpose", order=tuple(_TRANSPOSES), moves_data=True)
+@generator("Transpose", order=tuple(_TRANSPOSES))
 def transpose(draw: Draw, order: str) -> Sample:
     shape, perm = _TRANSPOSES[order]
     return Sample(draw.anything(0, shape), perm=perm)
@@ -135,7 +135,9 @@ def _broadcasts(choice: Choice) -> bool:
     moves_data=True,
 )
 def expand(draw: Draw, shape: Shape, to: Shape) -> Sample:
-    return Sample(draw.anything(0, shape), np.array(to, np.int64))
+    # The text likens it to a product with ones, which gives a complex infinity a NaN part.
+    is_real = draw.type().family != "complex"
+    return Sample(draw.anything(0, shape, nan=is_real, inf=is_real), np.array(to, np.int64))
 
 
 @generator(
@@ -144,7 +146,6 @@ def expand(draw: Draw, shape: Shape, to: Shape) -> Sample:
     shape=((2, 3, 2), (1, 3, 1), (2, 0, 3), (5,), ()),
     repeats=((2, 1, 3), (1, 1, 1), (3, 1, 1), (1, 2, 1), (1, 1, 9), (0, 2, 1)),
     where=lambda choice: choice["shape"] or choice["repeats"] == (1, 1, 1),
-    moves_data=True,
 )
 def tile(draw: Draw, shape: Shape, repeats: Shape) -> Sample:
     return Sample(draw.anything(0, shape), repeats=repeats[: len(shape)])

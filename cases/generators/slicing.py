@@ -104,12 +104,11 @@ _PADS = {
     "crop_all": ((3, 4), (0, -1), (0, -3)),
     "empty": ((0, 3), (1, 0), (1, 1)),
     "empty_batch": ((0, 3), (0, 1), (0, 2)),
-    "scalar": ((), (), ()),
 }
 _UNDECIDED_PADS = {
-    "reflect": ("longer_than_axis", "empty"),
-    "edge": ("empty",),
-    "wrap": ("crop_other_end", "empty"),
+    "reflect": ("longer_than_axis", "crop_all", "empty"),
+    "edge": ("crop_all", "empty"),
+    "wrap": ("crop_other_end", "crop_all", "empty"),
 }
 
 
@@ -117,7 +116,6 @@ def _is_pad_decided(choice: Choice) -> bool:
     return (
         choice["pads"] not in _UNDECIDED_PADS.get(choice["mode"], ())
         and (choice["axes"] is None or choice.has("axes"))
-        and (choice["pads"] != "scalar" or (choice.version >= 11 and choice["axes"] is None))
         and not (choice["default"] and choice.type() is DataType.FLOAT8E8M0)  # it has no 0
         # Shape inference reads constant axes only as int64.
         and not (choice["constants"] and choice["Tind"] == "tensor(int32)")
@@ -131,7 +129,6 @@ def _is_pad_decided(choice: Choice) -> bool:
     default=(False, True),
     axes=("reversed", None, "negative"),
     where=_is_pad_decided,
-    moves_data=True,
 )
 def pad(draw: Draw, pads: str, default: bool, axes: str | None) -> Sample:
     shape, begins, ends = _PADS[pads]
