@@ -137,7 +137,7 @@ def loop(draw: Draw, ending: str, carried: str, shape: Shape) -> Sample:
     a, b = draw.value("V", shape), draw.value("V", shape)
     declared = declared_type(a)
     nodes = [make_node("Gather", ["flags", "i"], ["again"])]
-    tables = {"flags": np.arange(_MOST_TRIPS) < last}
+    tables: dict[str, Array] = {"flags": np.arange(_MOST_TRIPS) < last}
     initial, captured = {"a": a, "b": emptied(b) if carried == "one_empty" else b}, {}
     results = ["next_a", "next_b"]
     if carried == "nothing":
