@@ -1,0 +1,49 @@
+import onnx
+import pytest
+
+from onnx_conformance.cases.case import DiscoveryError
+from onnx_conformance.cases.selection import Selection, find_entry
+
+
+def subjects(**filters):
+    return [entry.subject for entry in Selection(["node"], **filters).entries()]
+
+
+def test_filters():
+    assert {each.op for each in subjects(ops=["add", "ABS"])} == {"Add", "Abs"}
+    assert {each.opset for each in subjects(opsets="13-14")} == {13, 14}
+    assert min(each.opset for each in subjects(opsets="24-")) == 24
+    assert {each.domain for each in subjects(domains=["ai.onnx.ml"])} == {"ai.onnx.ml"}
+    chosen = subjects(types=["float64"], excluded_types=["int64"])
+    assert all("double" in each.types and "int64" not in each.types for each in chosen)
+
+
+@pytest.mark.parametrize(
+    ("selection", "message"),
+    [
+        (Selection(["nodes"]), "Available: all, edge, generated, node"),
+        (Selection(["node"], ops=["Sofmax"]), "Did you mean Softmax"),
+        (Selection(["generated"], ops=["Sofmax"]), "Did you mean Softmax"),
+        (Selection(["node"], types=["half"]), "Available: .*float16"),
+        (Selection(["node"], opsets="new"), "no opset range"),
+        (Selection(["node"], ops=["Abs"], opsets="1"), "selection is empty"),
+    ],
+)
+def test_a_wrong_selection_says_what_is_available(selection, message):
+    with pytest.raises(DiscoveryError, match=message):
+        selection.entries()
+
+
+def test_an_id_is_enough_to_find_a_case():
+    seeded = Selection(["generated"], ops=["ScatterND"], seed=7, budget=2).entries()[-1]
+    assert seeded.id.endswith("_seed7-2")
+    assert find_entry(seeded.id).load() == seeded.load()
+    with pytest.raises(DiscoveryError, match="did you mean node/test_abs"):
+        find_entry("node/test_abz")
+
+
+def test_edge_cases_are_valid_and_state_their_rule():
+    for entry in Selection(["edge"]).entries():
+        case = entry.load()
+        onnx.checker.check_model(case.model_bytes, full_check=True)
+        assert case.rule, entry.id

@@ -1,0 +1,50 @@
+"""The installed product, run as a user runs it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def environment(**variables):
+    """With the backends of this folder importable."""
+    path = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(path), "COLUMNS": "200"} | variables
+
+
+def start_pytest(cwd, *arguments, **variables):
+    return subprocess.Popen(
+        [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *map(str, arguments)],
+        cwd=cwd,
+        env=environment(**variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def run_pytest(cwd, *arguments, code=0, **variables):
+    process = start_pytest(cwd, *arguments, **variables)
+    output, _ = process.communicate()
+    assert process.returncode == code, output
+    return output
+
+
+def run_command(cwd, *arguments, code=0):
+    program = Path(sys.executable).with_name("onnx-conformance")
+    run = subprocess.run(
+        [program, *map(str, arguments)], cwd=cwd, env=environment(), capture_output=True, text=True
+    )
+    assert run.returncode == code, run.stdout + run.stderr
+    assert "Traceback" not in run.stderr
+    return run.stderr if code == 2 else run.stdout
+
+
+def read_run(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def by_name(folder):
+    return {result["case"].rpartition("/")[2]: result for result in read_run(folder)["results"]}

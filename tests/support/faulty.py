@@ -1,0 +1,71 @@
+"""A backend with the fault that each model's graph name, or the option `fault`, asks for."""
+
+import ctypes
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from onnx_conformance.kernels import backend
+
+
+def _hang(_):
+    print("about to hang")
+    Path("hanging.pid").write_text(str(os.getpid()))
+    time.sleep(600)
+
+
+def _segfault(_):
+    print("last words", file=sys.stderr)
+    ctypes.string_at(0)
+
+
+def _flood(outputs):
+    for _ in range(200):
+        os.write(1, b"\x1b[2J\xff" * 20_000)
+    return outputs
+
+
+def _flood_forever(_):
+    while True:
+        os.write(2, b"noise\n" * 1000)
+
+
+def _raise(error):
+    raise error
+
+
+_served = []
+FAULTS = {
+    "off_by_one": lambda outputs: [outputs[0] + 1],
+    "wrong_type": lambda outputs: [outputs[0].astype(np.float64)],
+    "broadcasts": lambda outputs: [outputs[0][:1]],
+    "short_sequence": lambda outputs: [outputs[0][:-1]],
+    "nan": lambda outputs: [np.full_like(outputs[0], np.nan)],
+    "no_outputs": lambda outputs: [],
+    "extra_output": lambda outputs: [*outputs, outputs[0]],
+    "raises": lambda _: _raise(RuntimeError("<b>broken</b>")),
+    "declines": lambda _: _raise(NotImplementedError("not today")),
+    "exits": lambda _: os._exit(0),
+    "reads_stdin": lambda outputs: outputs if sys.stdin.read() == "" else [],
+    "tires": lambda outputs: os.abort() if len(_served) > 1 else outputs,
+    "segfaults": _segfault,
+    "hangs": _hang,
+    "floods": _flood,
+    "floods_forever": _flood_forever,
+}
+
+
+class Prepared:
+    def __init__(self, model, fault):
+        self.right, self.fault = backend.prepare(model), FAULTS.get(fault, list)
+
+    def run(self, inputs):
+        _served.append(1)
+        return self.fault(self.right.run(inputs))
+
+
+def prepare(model, device, fault=None):
+    return Prepared(model, fault or os.environ.get(f"FAULT_{model.graph.name}", model.graph.name))
