@@ -29,8 +29,8 @@ from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput, blaming, require
 from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.value_types import type_from_proto
-from onnx_conformance.kernels.values import Value, describe, fits
+from onnx_conformance.kernels.value_types import type_from_proto, type_to_proto
+from onnx_conformance.kernels.values import Value, describe, fits, type_of
 
 # data.json keeps what the standard layout has no place for under this key.
 EXTENSION = "onnx_conformance"
@@ -189,9 +189,22 @@ def read_inputs(folder: Path, model: onnx.ModelProto, *, validate: bool = True) 
         declared = type_from_proto(info.type)
         inputs.append(read_value(path, declared, folder.parent))
         if validate and not fits(declared, inputs[-1]):
+            if _gives_only_a_type(info.name, model) and fits(
+                declared, inputs[-1], check_shape=False
+            ):
+                info.type.CopyFrom(type_to_proto(type_of(inputs[-1])))
+                continue
             wanted = onnx.helper.printable_value_info(info)
             raise InvalidInput(f"{path}: {describe(inputs[-1])} does not fit the input {wanted}")
     return inputs
+
+
+def _gives_only_a_type(name: str, model: onnx.ModelProto) -> bool:
+    """Old CastLike cases declare one shape for such an input and feed another, harmlessly."""
+    nodes = model.graph.node
+    return all(
+        node.op_type in ("Cast", "CastLike") and name not in node.input[:1] for node in nodes
+    )
 
 
 def _data_set(folder: Path, model: onnx.ModelProto, validate: bool) -> DataSet:

@@ -1,0 +1,116 @@
+import numpy as np
+import onnx
+import pytest
+from commands import read_run, run_command, run_pytest
+from nodes import normal
+
+ERF_IS_TANH = "planted,op=Erf,becomes=Tanh"
+
+
+def save(folder, graph, weights=None, **options):
+    header = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1, "local": 1]>'
+    model = onnx.parser.parse_model(f"{header} g {graph}")
+    for name, array in (weights or {}).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    onnx.save(model, folder / "model.onnx", **options)
+
+
+def locate(folder, backend, *options, code=0):
+    arguments = ("model.onnx", f"--backend={backend}", "--output=out", *options)
+    return run_command(folder, "locate", *arguments, code=code)
+
+
+def culprits(folder):
+    nodes = read_run(folder / "out")["trace"]["nodes"]
+    return [(n["index"], n["op"]) for n in nodes if n["status"] not in ("pass", "unsupported")]
+
+
+@pytest.fixture
+def network(tmp_path):
+    """Three residual blocks, with symbolic rows and external weights."""
+    blocks = "".join(
+        f"""m{i} = MatMul(h{i}, w{i})  e{i} = Erf(m{i})  s{i} = Add(e{i}, h{i})
+            h{i + 1} = LayerNormalization(s{i}, gain)
+        """
+        for i in range(3)
+    )
+    weights = {f"w{i}": normal(i, (64, 64)) / 8 for i in range(3)} | {"gain": normal(9, 64)}
+    graph = f"(float[rows, 64] h0) => (float[rows, 64] y) {{{blocks} y = Softmax(h3)}}"
+    save(tmp_path, graph, weights, save_as_external_data=True, location="weights")
+    return tmp_path
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "ref"])
+def test_a_sound_backend_is_clean(network, backend):
+    output = locate(network, backend, "--dim=rows=5")
+    assert output.startswith(f"No divergence on {backend}.\nJudged 13 of 13 nodes")
+
+
+def test_only_the_faulty_nodes_are_blamed_and_they_rerun(network):
+    np.savez(network / "inputs.npz", h0=normal(0, (2, 64)))
+    output = locate(network, ERF_IS_TANH, "--inputs=inputs.npz", code=1)
+    assert output.startswith(f"3 culprits on {ERF_IS_TANH}:\n  #1 Erf-13: mismatch in value")
+    assert culprits(network) == [(1, "Erf"), (5, "Erf"), (9, "Erf")]
+    assert "3 failed" in run_pytest(network, f"--backend={ERF_IS_TANH}", "--onnx-cases=out", code=1)
+    assert "3 passed" in run_pytest(network, "--backend=onnxruntime", "--onnx-cases=out")
+
+
+def test_constants_stay_constants(network):
+    locate(network, "planted,op=LayerNormalization,becomes=Mul", "--dim=rows=2", code=1)
+    graph = onnx.load(network / "out/cases/3_LayerNormalization/model.onnx").graph
+    assert ([x.name for x in graph.input], [x.name for x in graph.initializer]) == (
+        ["s0"],
+        ["gain"],
+    )
+
+
+def test_an_optimiser_bug_is_narrowed_to_its_pattern(tmp_path):
+    save(
+        tmp_path,
+        """(int64[8] a, int64[8] b) => (float[8] y) <int64 ten = {10}> {
+            p = Add(a, a)  q = Mul(b, ten)  n = Neg(q)  z = Abs(n)
+            one = Constant<value = int64 {1}>()
+            inverse = Div(one, p)  product = Mul(inverse, z)
+            sum = Add(product, b)  f = Cast<to = 1>(sum)  r = Sqrt(f)  y = Log(r)}""",
+    )
+    assert "each node is right alone" in locate(tmp_path, "onnxruntime", code=1)
+    assert culprits(tmp_path) == [(5, "Div"), (6, "Mul")]
+    run_pytest(tmp_path, "--backend=onnxruntime", "--onnx-cases=out", code=1)
+    run_pytest(tmp_path, "--backend=onnxruntime,optimization=none", "--onnx-cases=out")
+
+
+def test_a_vendor_operator_is_named_and_the_rest_is_judged(tmp_path):
+    save(tmp_path, "(float[9] x) => (float[9] y) {g = com.microsoft.Gelu(x)  y = Erf(g)}")
+    assert "not judged: #0 Gelu" in locate(tmp_path, ERF_IS_TANH, code=1)
+    assert culprits(tmp_path) == [(1, "Erf")]
+
+
+def test_functions_subgraphs_sequences_and_random_nodes_raise_no_alarm(tmp_path):
+    save(
+        tmp_path,
+        """(float[50] x, bool c) => (float[50] noisy, seq(float[50]) both) <float k = {0.3}> {
+            t = local.Twice(x)
+            b = If(c) <then_branch = a () => (float[50] r) {m = Mul(t, k)  r = Exp(m)},
+                       else_branch = e () => (float[50] s) {s = Sin(t)}>
+            both = SequenceConstruct(b, t)
+            draws = RandomNormalLike(x)  noisy = Add(draws, b)}
+        <domain: "local", opset_import: ["": 20]> Twice (x) => (y) {h = Tanh(x)  y = Tanh(h)}""",
+    )
+    assert "Judged 6 of 6 nodes" in locate(tmp_path, "onnxruntime")
+
+
+@pytest.mark.parametrize(
+    ("backend", "options", "message"),
+    [
+        ("onnxruntime", [], "no size is given for rows: add --dim rows=N"),
+        ("onnxruntime", ["--dim=row=1"], "no dimension 'row'"),
+        ("onnxruntime", ["--inputs=other.npz"], "other.npz: the input 'h0' is missing"),
+        ("onnxruntime", ["--inputs=weights"], "neither an .npz file nor"),
+        ("nonesuch", ["--dim=rows=1"], "unknown backend"),
+        ("faulty,fault=declines", ["--dim=rows=1"], "no node could be judged"),
+    ],
+)
+def test_a_usage_error_writes_nothing(network, backend, options, message):
+    np.savez(network / "other.npz", x=np.zeros(1))
+    assert message in locate(network, backend, *options, code=2)
+    assert not (network / "out").exists()
