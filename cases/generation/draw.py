@@ -90,10 +90,15 @@ class Draw(Choice):
         ranks = self.permutation(size).reshape(shape) - (data_type.family != "uint") * (size // 2)
         return np.asarray(ranks / 4 if data_type.is_float else ranks).astype(data_type.dtype)
 
-    def anything(self, of: Of, shape: Shape, *, nan: bool = True, inf: bool = True) -> Array:
-        """Half ordinary values, half the type's `extremes`: for what must carry any value."""
+    def anything(
+        self, of: Of, shape: Shape, *, nan: bool = True, inf: bool = True, subnormal: bool = True
+    ) -> Array:
+        """Half ordinary values, half the type's `extremes`: for what must carry any value.
+
+        Leave out `subnormal` values where they are compared or converted, and so may be flushed.
+        """
         ordinary = self.numbers(of, shape, -100, 100)
-        pool = extremes(self.type(of), nan, inf)
+        pool = extremes(self.type(of), nan, inf, subnormal)
         if pool.size:
             flat = ordinary.reshape(-1)
             places = self.permutation(flat.size)[: (flat.size + 1) // 2]
@@ -115,7 +120,9 @@ class Draw(Choice):
 
 
 @cache
-def extremes(data_type: DataType, nan: bool = True, inf: bool = True) -> Array:
+def extremes(
+    data_type: DataType, nan: bool = True, inf: bool = True, subnormal: bool = True
+) -> Array:
     """Where implementations go wrong: limits, subnormals, and what a float cannot hold."""
     if data_type.is_integer:
         low, high = data_type.integer_range
@@ -125,7 +132,13 @@ def extremes(data_type: DataType, nan: bool = True, inf: bool = True) -> Array:
     if not data_type.is_inexact:
         return np.zeros(0, data_type.dtype)
     info = data_type.float_info
-    sizes = [0, info.smallest_subnormal, info.smallest_normal, 1 + float(info.eps), info.max]
+    sizes = [
+        0,
+        *[info.smallest_subnormal] * subnormal,
+        info.smallest_normal,
+        1 + float(info.eps),
+        info.max,
+    ]
     wanted = np.array([float(size) for size in sizes] + [math.inf] * inf)
     wanted = np.concatenate([wanted, -wanted, [math.nan] * nan])
     with np.errstate(all="ignore"):

@@ -24,7 +24,7 @@ class Sample:
         self,
         *inputs: Any,
         outputs: int | Sequence[bool | ValueType] = 1,
-        captured: Mapping[str, Any] | None = None,
+        captured: Any = None,
         **named: Any,
     ) -> None:
         self.inputs, self.named, self.captured = inputs, named, captured or {}

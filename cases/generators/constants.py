@@ -26,7 +26,7 @@ def constant(draw: Draw, shape: tuple[int, ...]) -> Sample:
 )
 def literal_constant(draw: Draw, shape: tuple[int, ...]) -> Sample:
     name = f"value_{_LITERALS[draw.type('T')]}{'s' * len(shape)}"
-    return Sample(**{name: draw.anything("T", shape).tolist()})
+    return Sample(**{name: draw.anything("T", shape, subnormal=False).tolist()})
 
 
 @generator(
@@ -53,7 +53,7 @@ def sparse_constant(draw: Draw, coordinates: bool) -> Sample:
     moves_data=True,
 )
 def constant_of_shape(draw: Draw, shape: tuple[int, ...], default: bool) -> Sample:
-    value = draw.anything("T2", (1,))
+    value = draw.anything("T2", (1,), subnormal=False)
     draw.assume(value.astype(bool).all())  # 0 would pass where the attribute is ignored
     return Sample(np.array(shape, np.int64), value=None if default else value)
 

@@ -9,7 +9,6 @@ from onnx_conformance.cases.generation.draw import WIDE, Draw, Shape, extremes
 from onnx_conformance.cases.generation.record import Sample, generator
 from onnx_conformance.cases.generators.shape import allows_axes, resized
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.rounding import widen
 
 # Every collation orders these alike, and none could be taken for zero.
 _PLAIN_WORDS = ("a", "ab", "b", "pear", "zebra")
@@ -85,15 +84,6 @@ def compress(draw: Draw, axis: int | None, shape: Shape, condition: str) -> Samp
     return Sample(draw.anything(0, shape), draw.among(1, (length,), flags))
 
 
-def _is_subnormal(x: Array) -> Array:
-    """A processor may be set to compare these as zeros."""
-    if not DataType.of(x).is_inexact:
-        return np.zeros(x.shape, bool)
-    return np.asarray(
-        (x != 0) & (np.abs(widen(x)) < float(DataType.of(x).float_info.smallest_normal))
-    )
-
-
 @generator(
     "NonZero",
     shape=((3, 4, 5), (WIDE,), (1, 1), (), (2, 0)),
@@ -104,8 +94,7 @@ def _is_subnormal(x: Array) -> Array:
 def non_zero(draw: Draw, shape: Shape, zeros: str) -> Sample:
     if draw.type().family == "string":
         return Sample(draw.among(0, shape, _PLAIN_WORDS))
-    x = draw.anything(0, shape)
-    x = np.where(_is_subnormal(x), np.ones_like(x), x)
+    x = draw.anything(0, shape, subnormal=False)
     if zeros == "none":
         return Sample(np.where(x == 0, np.ones_like(x), x))
     is_kept = draw.among(DataType.BOOL, shape, (True, True, False) if zeros == "some" else (False,))
@@ -142,7 +131,7 @@ def one_hot(draw: Draw, shape: Shape, indices: str, depth: int, depth_as_vector:
     return Sample(
         draw.among(0, shape, classes),
         np.full((1,) * depth_as_vector, depth, draw.type(1).dtype),
-        draw.anything(2, (2,)),
+        draw.anything(2, (2,), subnormal=False),
     )
 
 
@@ -151,8 +140,8 @@ def _comparable(draw: Draw) -> Array:
     data_type = draw.type()
     if data_type.family == "string":
         return np.array(_PLAIN_WORDS, object)
-    pool = np.concatenate([extremes(data_type, nan=False), draw.numbers(0, (4,))])
-    return pool[(pool != 0) & ~_is_subnormal(pool)] if data_type.is_inexact else pool
+    pool = np.concatenate([extremes(data_type, nan=False, subnormal=False), draw.numbers(0, (4,))])
+    return pool[pool != 0] if data_type.is_inexact else pool
 
 
 _UNIQUE_OUTPUTS = {

@@ -141,7 +141,7 @@ def pad(draw: Draw, pads: str, default: bool, axes: str | None) -> Sample:
     amounts = [side[axis] for side in (begins, ends) for axis in listed]
     if draw.has("value"):
         return Sample(x, pads=amounts, value=None if default else -1.5)
-    value = None if default else draw.anything(0, ())
+    value = None if default else draw.anything(0, (), subnormal=False)
     return Sample(x, pads=amounts, constant_value=value, axes=listed if axes else None)
 
 
