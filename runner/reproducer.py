@@ -91,7 +91,7 @@ def _header(title: str, case: Case, backend: BackendSpec, finding: Finding) -> I
         paragraphs.append("The runtime declines original_model.onnx; model.onnx means the same.")
     for paragraph in paragraphs:
         yield ""
-        yield from textwrap.wrap(printable(paragraph), 96, max_lines=12)
+        yield from textwrap.wrap(printable(paragraph), 96, max_lines=12, break_on_hyphens=False)
 
 
 def _features(case: Case) -> dict[str, bool]:

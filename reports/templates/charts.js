@@ -65,7 +65,8 @@ function histogram(bins, allowed) {
   });
   if (allowed !== undefined) {
     const below = bins.filter((bin) => Number(bin.limit) <= numberOf(allowed)).length;
-    const text = `tolerance of a typical element: ${numberOf(allowed).toLocaleString("en")} ULP`;
+    const size = numberOf(allowed) < 1e7 ? numberOf(allowed).toLocaleString("en") : allowed;
+    const text = `tolerance of a typical element: ${size} ULP`;
     rows.splice(below, 0, h("tr.limit", h("td", { colspan: 3 }, text)));
   }
   return h(
