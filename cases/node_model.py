@@ -16,6 +16,8 @@ from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import OptionalType, ValueType, type_to_proto
 from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, to_value, type_of
 
+_SUBGRAPH_OPSET = 26  # for the standard operators inside a node of another domain
+
 # The first IR version that has each type, from its code upwards.
 _IR_VERSION_OF_TYPE = {
     DataType.FLOAT6E2M3: 14,
@@ -103,7 +105,10 @@ class NodeCall:
             if name:
                 graph.output.add(name=name, type=type_to_proto(declared))
         arrays = (x for x in self.inputs if isinstance(x, np.ndarray) and x.dtype.kind != "U")
-        return model_of(graph, {self.domain: self.opset}, map(DataType.of, arrays))
+        opsets = {self.domain: self.opset}
+        if any(each.HasField("g") for each in node.attribute):
+            opsets.setdefault("", _SUBGRAPH_OPSET)
+        return model_of(graph, opsets, map(DataType.of, arrays))
 
 
 def model_of(
