@@ -24,7 +24,7 @@ _COUNTER = TensorType(DataType.INT64, ())
 _FLAG = TensorType(DataType.BOOL, ())
 
 
-def _graph(
+def subgraph(
     nodes: Sequence[onnx.NodeProto], inputs: Declared, outputs: Declared, **constants: Array
 ) -> onnx.GraphProto:
     graph = onnx.GraphProto(name="_".join(outputs), node=nodes)
@@ -53,11 +53,11 @@ def _branch(draw: Draw, source: str, declared: ValueType) -> onnx.GraphProto:
     """Yields a value of the outer scope. A Loop passes on the types that Identity cannot."""
     name = f"{source}_out"
     if _identity_takes(draw):
-        return _graph(_copies(**{name: source}), {}, {name: declared})
+        return subgraph(_copies(**{name: source}), {}, {name: declared})
     inputs = {"i": _COUNTER, "going": _FLAG, "held": declared}
-    body = _graph(_copies(again="going"), inputs, {"again": _FLAG, "held": declared})
+    body = subgraph(_copies(again="going"), inputs, {"again": _FLAG, "held": declared})
     once = make_node("Loop", ["one", "yes", source], [name], body=body)
-    return _graph([once], {}, {name: declared}, one=np.array(1, np.int64), yes=np.array(True))
+    return subgraph([once], {}, {name: declared}, one=np.array(1, np.int64), yes=np.array(True))
 
 
 def _can_branch(choice: Choice) -> bool:
@@ -87,7 +87,7 @@ def if_(draw: Draw, taken: str, cond_shape: Shape, branches: str) -> Sample:
     if branches == "two_outputs":
         outputs *= 2
         for graph, other in zip(graphs, "ba", strict=True):
-            graph.MergeFrom(_graph(_copies(second=other), {}, {"second": outputs[0]}))
+            graph.MergeFrom(subgraph(_copies(second=other), {}, {"second": outputs[0]}))
     cond = np.full(cond_shape, taken == "then")
     return Sample(
         cond, then_branch=graphs[0], else_branch=graphs[1], captured=captured, outputs=outputs
@@ -158,7 +158,7 @@ def loop(draw: Draw, ending: str, carried: str, shape: Shape) -> Sample:
     if _is_tensor(draw) and carried in ("swapped", "nothing"):
         nodes += _copies(seen="a")
         scanned["seen"] = declared
-    body = _graph(
+    body = subgraph(
         nodes,
         {"i": _COUNTER, "going": _FLAG, **dict.fromkeys(initial, declared)},
         {"again": _FLAG, **dict.fromkeys(results, declared), **scanned},
@@ -180,7 +180,7 @@ def _delay_line(element: ValueType, *, has_state: bool, has_outputs: bool) -> on
     if has_outputs:
         sources |= {"first": "state" if has_state else "x", "second": "y"}
     inputs = dict.fromkeys(("state", "x", "y")[not has_state :], element)
-    return _graph(_copies(**sources), inputs, dict.fromkeys(sources, element))
+    return subgraph(_copies(**sources), inputs, dict.fromkeys(sources, element))
 
 
 def _can_scan(choice: Choice) -> bool:
@@ -254,5 +254,5 @@ def sequence_map(draw: Draw, items: str, alone: bool) -> Sample:
         inputs["y"] = draw.anything("V", (3,)) if _is_tensor(draw) else sequence(draw, items, "V")
     sources = {f"{name}_out": name for name in reversed(inputs)}
     item = TensorType(draw.type("S"))
-    body = _graph(_copies(**sources), dict.fromkeys(inputs, item), dict.fromkeys(sources, item))
+    body = subgraph(_copies(**sources), dict.fromkeys(inputs, item), dict.fromkeys(sources, item))
     return Sample(*inputs.values(), body=body, outputs=len(sources))

@@ -41,7 +41,7 @@ def merge_heads(x: Array) -> Array:
     return x.swapaxes(1, 2).reshape(batch, length, heads * size)
 
 
-def _grouped_product(a: Array, b: Array) -> Array:
+def grouped_product(a: Array, b: Array) -> Array:
     """`a @ b`, where adjacent heads of `a` share one head of `b`."""
     (batch, heads, rows, inner), shared = a.shape, b.shape[1]
     shape = checked_shape((batch, heads, rows, b.shape[3]))
@@ -57,7 +57,7 @@ def _scores(q: Array, k: Array, v: Array, scale: float | None) -> Array:
         q_heads % kv_heads == 0 if kv_heads else q_heads == 0,
         f"{q_heads} query heads are not a multiple of {kv_heads} key heads",
     )
-    scores = _grouped_product(q, k.swapaxes(2, 3))
+    scores = grouped_product(q, k.swapaxes(2, 3))
     scores *= max(size, 1) ** -0.5 if scale is None else scale
     return scores
 
@@ -150,7 +150,7 @@ def attention(
 
     biased = capped + bias
     weights = _softmax_in(softmax_precision, input_types[0], biased)
-    y = _grouped_product(weights, v)
+    y = grouped_product(weights, v)
     sees_nothing = np.isneginf(bias).all(axis=-1, keepdims=True)
     for result in (weights, y):
         np.copyto(result, 0, where=sees_nothing)
@@ -188,7 +188,7 @@ def flex_attention(
     )
     scores = _modified(_scores(q, k, v, scale), score_mod, precision, "score_mod")
     weights = _softmax_in(precision, own, scores)
-    return _grouped_product(_modified(weights, prob_mod, precision, "prob_mod"), v)
+    return grouped_product(_modified(weights, prob_mod, precision, "prob_mod"), v)
 
 
 def _per_token(

@@ -25,6 +25,12 @@ Activation: TypeAlias = Callable[[Array], Array]
 State: TypeAlias = tuple[Array, ...]  # the hidden state comes first
 
 DIRECTIONS = ("forward", "reverse", "bidirectional")
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+DEFAULT_ACTIVATIONS = {
+    "RNN": ("Tanh",),
+    "GRU": ("Sigmoid", "Tanh"),
+    "LSTM": ("Sigmoid", "Tanh", "Tanh"),
+}
 
 # Each function, with the defaults of the alpha and the beta that it consumes.
 ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[float, ...]]] = {
@@ -62,6 +68,7 @@ Cell: TypeAlias = Callable[[Pass, Array, State], State]
 class Layer:
     """The attributes that the three operators share."""
 
+    op: str
     direction: str
     hidden_size: int | None = None
     activations: tuple[str, ...] = ()
@@ -75,10 +82,13 @@ class Layer:
     def directions(self) -> int:
         return 2 if self.direction == "bidirectional" else 1
 
-    def functions(self, defaults: tuple[str, ...]) -> list[list[Activation]]:
+    def functions(self) -> list[list[Activation]]:
         """The activations of each direction."""
+        defaults = DEFAULT_ACTIVATIONS[self.op]
         names, count = self.activations or defaults * self.directions, len(defaults)
         wanted = count * self.directions
+        if wanted == 1 and len(names) == 2:
+            names = names[:1]  # RNN's default names two, whatever the direction
         require(len(names) == wanted, f"there must be {wanted} activations, not {len(names)}")
         supplies = iter(self.activation_alpha), iter(self.activation_beta)
         functions = []
@@ -99,7 +109,6 @@ class Layer:
         self,
         cell: Cell,
         gates: int,
-        default_activations: tuple[str, ...],
         inputs: tuple[Array, Array, Array, Array | None, Array | None],
         **initial: Array | None,
     ) -> tuple[Array, ...]:
@@ -120,7 +129,7 @@ class Layer:
         lengths = _lengths(sequence_lens, steps, batch)
         states = [self._initial(given, name, batch, hidden) for name, given in initial.items()]
         y = np.zeros((steps, directions, batch, hidden))
-        functions = self.functions(default_activations)
+        functions = self.functions()
         for d in range(directions):
             projected = x.reshape(steps * batch, features) @ w[d].T
             projected += b[d, :width]
@@ -187,18 +196,13 @@ def rnn(
     b: Array | None = None,
     sequence_lens: Array | None = None,
     initial_h: Array | None = None,
-    *,
-    activations: tuple[str, ...],
-    direction: str,
     **shared: Any,
 ) -> tuple[Array, ...]:
     def cell(one: Pass, projected: Array, state: State) -> State:
         return (one.activations[0](projected + state[0] @ one.r + one.r_bias),)
 
-    if direction != "bidirectional" and len(activations) == 2:
-        activations = activations[:1]  # the schema's default names two, whatever the direction
-    layer = Layer(direction, activations=activations, **shared)
-    return layer.run(cell, 1, ("Tanh",), (x, w, r, b, sequence_lens), initial_h=initial_h)
+    inputs = x, w, r, b, sequence_lens
+    return Layer("RNN", **shared).run(cell, GATES["RNN"], inputs, initial_h=initial_h)
 
 
 @kernel("GRU", since=3, direction=DIRECTIONS, layout=FLAG)
@@ -226,7 +230,7 @@ def gru(
         return ((1 - update) * g(projected[h] + recurrent) + update * previous,)
 
     inputs = x, w, r, b, sequence_lens
-    return Layer(**shared).run(cell, 3, ("Sigmoid", "Tanh"), inputs, initial_h=initial_h)
+    return Layer("GRU", **shared).run(cell, GATES["GRU"], inputs, initial_h=initial_h)
 
 
 @kernel("GRU", until=1)
@@ -264,9 +268,8 @@ def lstm(
             out = out + peep_out * memory
         return f(out) * h(memory), memory
 
-    layer, inputs = Layer(**shared), (x, w, r, b, sequence_lens)
+    layer, inputs = Layer("LSTM", **shared), (x, w, r, b, sequence_lens)
     if p is not None:
         require_rank(r, 3, "R")
         require_shape(p, (layer.directions, 3 * r.shape[2]), "P")
-    defaults = "Sigmoid", "Tanh", "Tanh"
-    return layer.run(cell, 4, defaults, inputs, initial_h=initial_h, initial_c=initial_c)
+    return layer.run(cell, GATES["LSTM"], inputs, initial_h=initial_h, initial_c=initial_c)
