@@ -25,7 +25,10 @@ def ranked(draw: Draw, shape: Shape, values: str, *, largest: bool) -> Array:
         return draw.integers(0, shape, 0 if low == 0 else -2, 1)
     if values == "limits":
         x = draw.anything(0, shape, nan=False)
-        return np.where(x == 0, np.zeros_like(x), x)  # which zero wins is not stated
+        if data_type.is_float:
+            # Which zero wins is not stated, and a subnormal may be flushed to one.
+            x[np.abs(x) < data_type.float_info.smallest_normal] = 0
+        return x
     if data_type.is_float:
         eps = float(data_type.float_info.eps)
         pool = [(1 + i // 2 * eps) * (-1) ** i for i in range(size)]
