@@ -9,14 +9,14 @@ from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.rounding import truncate_to, widen
 
-_RADIUS = {"linear": 1, "cubic": 2}
+RADIUS = {"linear": 1, "cubic": 2}
 
 
 def filter_taps(
     coordinates: Array, mode: str, *, a: float = -0.75, stretch: float = 1.0
 ) -> tuple[Array, Array]:
     """The pixels around each coordinate, and their weights, both as [taps, coordinates]."""
-    reach = math.ceil(_RADIUS[mode] * stretch)
+    reach = math.ceil(RADIUS[mode] * stretch)
     checked_shape((2 * reach, coordinates.size))
     pixels = np.arange(1 - reach, reach + 1)[:, None] + np.floor(coordinates).astype(np.int64)
     distance = np.abs(pixels - coordinates) / stretch

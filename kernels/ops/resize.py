@@ -17,9 +17,9 @@ from onnx_conformance.kernels.registry import kernel
 from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.rules import FLAG, normalize_axes, require_rank, require_shape
 
-_CROP = "tf_crop_and_resize"
-_TRANSFORMATIONS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", _CROP)
-_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+CROP = "tf_crop_and_resize"
+_TRANSFORMATIONS = ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", CROP)
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
@@ -30,7 +30,7 @@ _resize_kernel = partial(
     "Resize",
     widen=False,
     mode=("nearest", "linear", "cubic"),
-    nearest_mode=tuple(_ROUNDINGS),
+    nearest_mode=tuple(ROUNDINGS),
     exclude_outside=FLAG,
     antialias=FLAG,
     keep_aspect_ratio_policy=("stretch", "not_larger", "not_smaller"),
@@ -38,7 +38,7 @@ _resize_kernel = partial(
 
 
 @dataclass(frozen=True, slots=True)
-class _Scaling:
+class Scaling:
     """One axis of `size` elements, resized to `length`."""
 
     size: int
@@ -88,19 +88,9 @@ def resize(
     keep_aspect_ratio_policy: str = "stretch",
     **filtering: Any,
 ) -> Array:
-    axes = normalize_axes(axes or range(x.ndim), x.ndim)
-    extents = [x.shape[axis] for axis in axes]
-    crops = coordinate_transformation_mode == _CROP
-    rois = _rois(roi if crops else None, len(axes))
-    # An empty tensor stands for an omitted one.
-    if sizes is not None and sizes.size:
-        require(scales is None or not scales.size, "only one of scales and sizes may be given")
-        scalings = _to_sizes(extents, sizes, rois, keep_aspect_ratio_policy)
-    else:
-        scales = np.zeros(0) if scales is None else scales
-        require(scales.size or not axes, "one of scales and sizes must be given")
-        scalings = _by_scales(extents, scales, rois)
-    by_axis = dict(zip(axes, scalings, strict=True))
+    crops = coordinate_transformation_mode == CROP
+    roi = roi if crops else None
+    by_axis = scalings_of(x.shape, roi, scales, sizes, axes, keep_aspect_ratio_policy)
     y = _resample(x, by_axis, coordinate_transformation_mode, **filtering)
     return _extrapolated(y, by_axis, extrapolation_value) if crops else y
 
@@ -108,7 +98,7 @@ def resize(
 @kernel("Resize", until=10, widen=False, mode=("nearest", "linear"))
 def resize_asymmetric(x: Array, scales: Array, *, mode: str) -> Array:
     """The text names no coordinate mapping. This is the one that opset 10's own cases hold."""
-    scalings = dict(enumerate(_by_scales(x.shape, scales, _rois(None, x.ndim))))
+    scalings = scalings_of(x.shape, None, scales)
     if mode == "linear":
         return _resample(x, scalings, "asymmetric", mode=mode)
     shrinking = {axis: each for axis, each in scalings.items() if each.scale < 1}
@@ -130,6 +120,27 @@ def upsample_2d(x: Array, *, height_scale: float, width_scale: float, mode: str)
     return upsample(x, (1, 1, height_scale, width_scale), mode=mode.removeprefix("bi"))
 
 
+def scalings_of(
+    shape: Sequence[int],
+    roi: Array | None,
+    scales: Array | None,
+    sizes: Array | None = None,
+    axes: Sequence[int] | None = None,
+    policy: str = "stretch",
+) -> dict[int, Scaling]:
+    """For each resizable axis. An empty tensor stands for an omitted one."""
+    axes = normalize_axes(axes or range(len(shape)), len(shape))
+    extents, rois = [shape[axis] for axis in axes], _rois(roi, len(axes))
+    if sizes is not None and sizes.size:
+        require(scales is None or not scales.size, "only one of scales and sizes may be given")
+        scalings = _to_sizes(extents, sizes, rois, policy)
+    else:
+        scales = np.zeros(0) if scales is None else scales
+        require(scales.size or not axes, "one of scales and sizes must be given")
+        scalings = _by_scales(extents, scales, rois)
+    return dict(zip(axes, scalings, strict=True))
+
+
 def _rois(roi: Array | None, count: int) -> list[list[float]]:
     if roi is None or not roi.size:
         return [[0.0, 1.0]] * count
@@ -138,19 +149,19 @@ def _rois(roi: Array | None, count: int) -> list[list[float]]:
     return list(widen(roi).reshape(2, count).T.tolist())
 
 
-def _by_scales(extents: Sequence[int], scales: Array, rois: list[list[float]]) -> list[_Scaling]:
+def _by_scales(extents: Sequence[int], scales: Array, rois: list[list[float]]) -> list[Scaling]:
     require_shape(scales, (len(extents),), "scales")
     valid = np.isfinite(scales) & (scales > 0)
     require(valid.all(), f"scales must be finite and greater than 0, not {scales.tolist()}")
     return [
-        _Scaling(size, math.floor(size * (Fraction(roi[1]) - Fraction(roi[0])) * scale), scale, roi)
+        Scaling(size, math.floor(size * (Fraction(roi[1]) - Fraction(roi[0])) * scale), scale, roi)
         for size, scale, roi in zip(extents, map(Fraction, scales.tolist()), rois, strict=True)
     ]
 
 
 def _to_sizes(
     extents: Sequence[int], sizes: Array, rois: list[list[float]], policy: str
-) -> list[_Scaling]:
+) -> list[Scaling]:
     require_shape(sizes, (len(extents),), "sizes")
     require((sizes >= 0).all(), f"sizes must not be negative, not {sizes.tolist()}")
     lengths = sizes.tolist()
@@ -160,12 +171,12 @@ def _to_sizes(
         scale = min(scales) if policy == "not_larger" else max(scales)
         scales = [scale] * len(scales)
         lengths = [math.floor(scale * size + Fraction(1, 2)) for size in extents]
-    return list(map(_Scaling, extents, lengths, scales, rois))
+    return list(map(Scaling, extents, lengths, scales, rois))
 
 
 def _resample(
     x: Array,
-    scalings: Mapping[int, _Scaling],
+    scalings: Mapping[int, Scaling],
     transformation: str,
     *,
     mode: str,
@@ -183,13 +194,13 @@ def _resample(
     for axis in sorted(scalings, key=lambda axis: (shape[axis] / x.shape[axis], -axis)):
         size, scale = x.shape[axis], scalings[axis].scale
         coordinates = scalings[axis].coordinates(transformation)
-        if transformation == _CROP:
+        if transformation == CROP:
             coordinates = coordinates.clip(0, size - 1)  # the rest is overwritten afterwards
         stretch = float(1 / scale) if antialias and scale < 1 else 1.0
         if stretch == 1 and np.array_equal(coordinates, np.arange(size)):
             continue
         if mode == "nearest":
-            nearest = _ROUNDINGS[nearest_mode](coordinates).clip(0, size - 1)
+            nearest = ROUNDINGS[nearest_mode](coordinates).clip(0, size - 1)
             y = y.take(nearest.astype(np.int64), axis)
         else:
             pixels, weights = filter_taps(coordinates, mode, a=cubic_coeff_a, stretch=stretch)
@@ -220,10 +231,10 @@ def _stored(y: Array, data_type: DataType) -> Array:
     return saturated(np.rint(y), data_type)
 
 
-def _extrapolated(y: Array, scalings: Mapping[int, _Scaling], value: float) -> Array:
+def _extrapolated(y: Array, scalings: Mapping[int, Scaling], value: float) -> Array:
     data_type = DataType.of(y)
     for axis, scaling in scalings.items():
-        coordinates = scaling.coordinates(_CROP)
+        coordinates = scaling.coordinates(CROP)
         outside = (coordinates < 0) | (coordinates > scaling.size - 1)
         if y.size and outside.any():
             require(data_type is not DataType.STRING, "extrapolation_value cannot be a string")

@@ -47,7 +47,7 @@ def grid_sample(
     require_shape(grid, (len(x), *grid.shape[1:-1], len(sizes)), "grid")
     # The grid lists the innermost axis first.
     coordinates = [
-        _in_pixels(grid[..., -1 - axis], size, align_corners) for axis, size in enumerate(sizes)
+        in_pixels(grid[..., -1 - axis], size, align_corners) for axis, size in enumerate(sizes)
     ]
     if padding_mode == "reflection":
         padding_mode = "reflect" if align_corners else "symmetric"
@@ -74,7 +74,7 @@ def affine_grid(theta: Array, size: Array, *, align_corners: int) -> Array:
     return np.asarray(grid + columns[rank])
 
 
-def _in_pixels(normalized: Array, size: int, align_corners: int) -> Array:
+def in_pixels(normalized: Array, size: int, align_corners: int) -> Array:
     if align_corners and size == 1:
         return np.where(np.isnan(normalized), np.nan, 0)
     return normalized * ((size - align_corners) / 2) + (size - 1) / 2
