@@ -28,9 +28,9 @@ def _score_sizes(node: Evaluation, q: Array, k: Array) -> Array:
     return np.asarray(scale * grouped_product(np.abs(q), np.abs(k).swapaxes(2, 3)))
 
 
-def _product_terms(q: Array) -> int:
-    """Each of Q and K may be multiplied by a rounded root of the scale."""
-    return int(q.shape[3]) + 6
+def _product_rounding(q: Array, own: DataType) -> float:
+    """Each of Q and K may be multiplied by the root of the scale, which is a float at best."""
+    return _rounding(own) * (int(q.shape[3]) + 2) + 4 * _rounding(own, DataType.FLOAT)
 
 
 def _weights(node: Evaluation, scores: Array, error: Array) -> tuple[Array, Array]:
@@ -55,8 +55,8 @@ def attention(node: Evaluation) -> list[Work | None]:
     query, own = node.inputs[0], node.input_type(0)
     _, k, v, biased = node.rerun(*node.inputs, qk_matmul_output_mode=2)
     q = split_heads(query, node.attributes.get("q_num_heads"), "Q")
-    rounded = _rounding(own) * _score_sizes(node, q, k)
-    of_product = _product_terms(q) * rounded
+    sizes = _score_sizes(node, q, k)
+    rounded, of_product = _rounding(own) * sizes, _product_rounding(q, own) * sizes
     of_capped = of_product + bool(node.attributes["softcap"]) * (2 * FEW_ULPS + 2) * rounded
     of_biased = of_capped + rounded + 2 * _rounding(own) * np.abs(biased)
     weights, of_weights = _weights(node, biased, of_biased)
@@ -74,7 +74,7 @@ def attention(node: Evaluation) -> list[Work | None]:
 def flex_attention(node: Evaluation) -> Work:
     (q, k, v), own = node.inputs, node.input_type(0)
     sizes = _score_sizes(node, q, k)
-    error = _rounding(own) * _product_terms(q) * sizes
+    error = _product_rounding(q, own) * sizes
     if not {"score_mod", "prob_mod"} & node.attributes.keys():
         scale = node.attributes.get("scale", max(q.shape[3], 1) ** -0.5)
         scores = scale * grouped_product(q, k.swapaxes(2, 3))

@@ -46,7 +46,7 @@ def _mask(draw: Draw, scores: tuple[int, int, int, int], shortened: int) -> Arra
     }[draw["over"]]
     allowed = draw.among(DataType.BOOL, shape, (True, True, False))
     allowed[..., 0] = True
-    if draw["mask"].endswith("row"):
+    if draw["mask"].endswith("row") and allowed.size > shape[-1]:  # but never the only one
         allowed[(-1,) * (len(shape) - 1)] = False
     if draw["mask"].startswith("bool"):
         return allowed
@@ -65,6 +65,8 @@ def _is_decided(choice: Choice) -> bool:
         and shape != ("short" if is_old else "column")
         and (mask is not None or shape == "matrix")
         and not (is_old and choice["cache"] == "external")
+        # Nor does it say what bias a padding key gets.
+        and (choice["cache"], choice["qk_matmul_output_mode"]) != ("external", 2)
         and (choice["scores"] or not choice["qk_matmul_output_mode"])
     )
 
@@ -89,6 +91,22 @@ def _is_decided(choice: Choice) -> bool:
     crossed=[("is_causal", "cache", "right_window_size")],
     where=_is_decided,
 )
+@generator(
+    "Attention",
+    name="broadcast",
+    attributes={
+        "is_causal": (None, 1),
+        "qk_matmul_output_mode": (None,),
+        "softmax_precision": (None,),
+    },
+    mask=("bias", "bool_row"),
+    over=("heads", "batch", "padding", "vector", "column", "short"),
+    cache=(None, "past", "external"),
+    heads=("grouped",),
+    size=("cross",),
+    constants=(False,),
+    where=lambda choice: _is_decided(choice) and choice.type() is DataType.FLOAT,
+)
 # Apart, since a coarse `softmax_precision` would hide small faults in everything that it met.
 @generator(
     "Attention",
@@ -111,7 +129,7 @@ def _is_decided(choice: Choice) -> bool:
         "softmax_precision": (None,),
     },
     mask=("bias", None, "bool", "bool_row", "inf", "inf_row"),  # a "row" is masked out whole
-    over=("matrix", "all", "heads", "batch", "padding", "vector", "column", "short"),
+    over=("matrix", "all"),
     cache=("past", None, "empty", "external"),
     heads=tuple(_HEADS),
     size=tuple(_SIZES),

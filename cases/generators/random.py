@@ -67,7 +67,7 @@ def multinomial(draw: Draw, logits: str) -> Sample:
 @generator(
     "Dropout",
     until=11,
-    attributes={"is_test": (1, None, 0), "ratio": (None, 0.25, 0.0)},
+    attributes={"is_test": (1, None, 0), "ratio": (None, 0.75, 0.0)},
     shape=_SHAPES,
     mask=(False, True),
     # The mask is only described for training, which opsets 7 to 11 cannot ask for.
@@ -89,7 +89,7 @@ def _has_ratio(choice: Choice) -> bool:
     since=12,
     attributes={"seed": (1, None)},
     training=(True, False, None),
-    ratio=(0.25, 0.75, 0, None),
+    ratio=(0.75, 0.5, 0, None),  # their scales are exact, in whichever type they are worked out
     shape=_SHAPES,
     mask=(True, False),
     crossed=[("training", "ratio", "mask")],

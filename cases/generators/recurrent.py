@@ -26,6 +26,13 @@ _SIZES = {
 }
 _OPTIONAL = ("B", "initial_h", "initial_c", "P")
 _DEFAULTED = "_by_default"
+_PLAIN: dict[str, tuple[str | None, ...]] = dict.fromkeys(
+    ("direction", "layout", "input_forget"), (None,)
+)
+
+
+def _is_float(choice: Choice) -> bool:
+    return choice["T"] == "tensor(float)"
 
 
 def _directions(choice: Choice) -> int:
@@ -91,7 +98,7 @@ def _is_decided(choice: Choice) -> bool:
     lengths=("full", None, "ragged", "short"),
     given=("all", "none", *_OPTIONAL),
     outputs=("all", "states", "Y", "Y_c"),
-    size=tuple(_SIZES),
+    size=tuple(size for size in _SIZES if size != "no_rows"),
     crossed=[("direction", "layout", "lengths")],
     where=_is_decided,
 )
@@ -102,17 +109,30 @@ def layer(draw: Draw, size: str, given: str, outputs: str) -> Sample:
 
 @generator(
     *GATES,
+    name="no_rows",
+    since=14,
+    until=21,
+    attributes=_PLAIN,
+    constants=(False,),
+    where=_is_float,
+)
+def empty_batch(draw: Draw) -> Sample:
+    return _layer(draw, "no_rows", "none", [True] * 3)
+
+
+@generator(
+    *GATES,
     name="activated",
     since=7,
     until=21,
-    attributes={"direction": (None, "bidirectional"), "layout": (None,), "input_forget": (None,)},
+    attributes=_PLAIN | {"direction": (None, "bidirectional")},
     by=(
         "mixed",
         *ACTIVATIONS,
         *(name + _DEFAULTED for name in ("LeakyRelu", "ThresholdedRelu", "HardSigmoid", "Elu")),
     ),
     constants=(False,),
-    where=lambda choice: choice["T"] == "tensor(float)",
+    where=_is_float,
 )
 def activated(draw: Draw, by: str) -> Sample:
     """All functions take an alpha or none does: whether the others use one up is not decided."""
