@@ -8,6 +8,7 @@ from onnx_conformance.cases.generation.record import Sample, generator
 from onnx_conformance.cases.generators.shape import allows_axes, resized
 from onnx_conformance.kernels.datatypes import DataType
 
+_INT_MAX = 2**31 - 1
 _SPLITS = {
     "listed": (2, 1, 4),
     "listed_zero": (2, 0, 3),
@@ -78,12 +79,15 @@ def _axes(choice: Choice) -> Shape:
 def slice_(
     draw: Draw, start: int, end: int | str, step: int | str | None, axes: Shape | None, shape: Shape
 ) -> Sample:
-    """The levels apply to the middle axis. Any other is sliced from its last element on."""
+    """The levels apply to the middle axis. Any other is sliced from near its end."""
     low, high = draw.type("Tind" if draw.has("Tind") else DataType.INT64).integer_range
     limits: dict[object, int] = {"min": low, "max": high}
     window = (start, limits.get(end, end), limits.get(step, step))
     starts, ends, steps = zip(
-        *(window if axis in (1, -2) else (-min(2, shape[axis]), high, 1) for axis in _axes(draw)),
+        *(
+            window if axis in (1, -2) else (-min(2, shape[axis]), _INT_MAX, 1)
+            for axis in _axes(draw)
+        ),
         strict=True,
     )
     x = draw.anything(0, shape)
