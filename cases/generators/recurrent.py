@@ -7,7 +7,7 @@ import numpy as np
 from onnx_conformance.cases.generation.choice import Choice
 from onnx_conformance.cases.generation.draw import WIDE, Draw
 from onnx_conformance.cases.generation.record import Sample, generator
-from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.recurrent import (
     ACTIVATIONS,
     DEFAULT_ACTIVATIONS,
@@ -32,7 +32,7 @@ _PLAIN: dict[str, tuple[str | None, ...]] = dict.fromkeys(
 
 
 def _is_float(choice: Choice) -> bool:
-    return choice["T"] == "tensor(float)"
+    return choice.type() is DataType.FLOAT
 
 
 def _directions(choice: Choice) -> int:
