@@ -94,17 +94,25 @@ def conv(draw: Draw) -> Sample:
 def _quantized(draw: Draw, of: str, shape: Shape) -> Array:
     """At their `limits`, two products of 8-bit integers overflow 16 bits."""
     limits = draw.type(of).integer_range
+    if draw["values"] == "small_filters" and of == "T2":
+        return draw.integers(of, shape, -63, 63)
     is_extreme = draw["values"] == "limits"
     return draw.among(of, shape, limits) if is_extreme else draw.integers(of, shape, *limits)
+
+
+def _is_decided_quantized(choice: Choice) -> bool:
+    """Quantizers pair uint8 images with 7-bit filters, for which runtimes have special paths."""
+    is_usual = (choice.type("T1"), choice.type("T2")) == (DataType.UINT8, DataType.INT8)
+    return (is_usual or choice["values"] != "small_filters") and _is_decided(choice)
 
 
 @generator(
     "ConvInteger",
     attributes=AUTO_PAD,
     crossed=_CROSSED,
-    where=_is_decided,
+    where=_is_decided_quantized,
     zero_points=("both", "per_channel", "x", "w", "neither"),
-    values=("ordinary", "limits"),
+    values=("ordinary", "limits", "small_filters"),
     **_FILTERS,
 )
 def conv_integer(draw: Draw, zero_points: str) -> Sample:
@@ -123,9 +131,9 @@ def conv_integer(draw: Draw, zero_points: str) -> Sample:
     "QLinearConv",
     attributes=AUTO_PAD,
     crossed=_CROSSED,
-    where=_is_decided,
+    where=_is_decided_quantized,
     filters=("per_tensor", "symmetric", "per_channel", "symmetric_per_channel"),
-    values=("ordinary", "limits", "saturating"),
+    values=("ordinary", "limits", "saturating", "small_filters"),
     no_bias=(False, True),
     **_FILTERS,
 )

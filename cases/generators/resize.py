@@ -30,6 +30,7 @@ _SCALINGS: Mapping[str, Sequence[tuple[int, float]]] = {
     "barely": ((3, 3.75), (6, 6.75)),
     "wide": ((2, 4), (WIDE, 2 * WIDE)),
 }
+_SHRINKING = ("down", "mixed", "coprime", "corners", "to_one")
 # The start and the end on each of those axes.
 _ROIS = {
     "inside": ((0.125, 0.75), (0.25, 0.875)),
@@ -64,7 +65,10 @@ def _can_blend(choice: Choice) -> bool:
 
 
 def _image(draw: Draw, shape: Shape) -> Array:
-    return draw.anything(0, shape) if draw["mode"] == "nearest" else draw.numbers(0, shape)
+    """Extremes stay with one scaling, so that mishandling them does not hide the others."""
+    if draw["mode"] == "nearest" and draw["scaling"] in ("up", "whole"):
+        return draw.anything(0, shape)
+    return draw.numbers(0, shape, -100, 100)
 
 
 def _target(
@@ -108,10 +112,13 @@ def _is_decided(choice: Choice) -> bool:
         return False
     if roi == "outside" and choice.type().family in ("string", "bool"):
         return False
-    if choice["antialias"] and scaling == "fractional":
+    if choice["antialias"] and scaling not in _SHRINKING:
         return False
-    if choice["mode"] == "linear" and choice["a"] is not None:
-        return False
+    if choice["mode"] == "linear":
+        # Two taps give the same whether the outer one is dropped or repeated: once is enough.
+        is_idle = choice["exclude_outside"] and not choice["antialias"] and scaling != "up"
+        if is_idle or choice["a"] is not None:
+            return False
     rounding = choice["nearest_mode"] if choice["mode"] == "nearest" else None
     return _can_blend(choice) and _has_one_reading(
         scaling, choice["given"], transformation, roi, rounding
@@ -163,7 +170,10 @@ _nearest(since=19, crossed=[("nearest_mode", _TRANSFORMATION, "scaling")])(resiz
 _blending(since=11, until=18, moves_data=True)(resize_image)
 _blending(
     since=19,
-    crossed=[("mode", _TRANSFORMATION, "scaling"), ("mode", "antialias", "exclude_outside")],
+    crossed=[
+        ("mode", _TRANSFORMATION, "scaling"),
+        ("mode", "antialias", "exclude_outside", _TRANSFORMATION),
+    ],
 )(resize_image)
 
 
