@@ -87,7 +87,11 @@ def softmax(node: Evaluation) -> Work:
     """Exp magnifies the rounding of its argument, which is no larger than the result's log."""
     y = node.outputs[0]
     exponent = -np.log(np.maximum(y, np.finfo(np.float64).smallest_normal))
-    return Work(element_count(y, _row_axes(node)) + 2 * exponent, y, ulps=2 * FEW_ULPS)
+    # Vectorised exponentials clamp their argument just above where they would underflow.
+    info = node.input_type(0).float_info
+    floor = min(float(info.smallest_normal), float(DataType.FLOAT.float_info.smallest_normal))
+    total = (element_count(y, _row_axes(node)) + 2 * exponent) * y
+    return Work(1, total + 2 * floor / float(info.eps), ulps=2 * FEW_ULPS)
 
 
 def log_softmax_roundings(x: Array, axes: Axes) -> Array:

@@ -121,3 +121,9 @@ def test_a_requantized_tie_is_decided_only_if_scaling_is_exact(y_scale, is_tie_d
     )
     data = reference_case(call.model([UNDECLARED]), call.feeds()).data_sets[0]
     assert (not data.budgets) == is_tie_decided
+
+
+def test_an_exponential_may_be_clamped_where_it_underflows():
+    x = np.float32([[0, -100]])
+    assert accepts("Softmax", 13, {}, x, (), softmax(np.maximum(x, -87)))
+    assert not accepts("Softmax", 13, {}, x, (), softmax(np.maximum(x, -80)))
