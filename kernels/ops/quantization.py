@@ -27,8 +27,8 @@ def quantize_linear(
     target = DataType.from_code(output_dtype) if output_dtype else implied
     require(zero_point is None or target is implied, f"output_dtype {target} is not {implied}")
     require(target.is_float or target.is_integer, f"the output y cannot be {target}")
-    scale, zero = _spread_parameters(scale, zero_point, x.shape, axis, block_size)
-    working = _division_type(DataType.of(scale), precision, version)
+    scale, zero = spread_parameters(scale, zero_point, x.shape, axis, block_size)
+    working = division_type(DataType.of(scale), precision, version)
     quotient = _rounded(_rounded(x, working) / _rounded(scale, working), working)
     if target.is_integer:
         return truncate_to(np.rint(np.where(np.isnan(quotient), 0, quotient)) + zero, target)
@@ -48,7 +48,7 @@ def dequantize_linear(
 ) -> Array:
     target = DataType.from_code(output_dtype) if output_dtype else DataType.of(scale)
     require(target.is_float, f"the output y cannot be {target}")
-    scale, zero = _spread_parameters(scale, zero_point, x.shape, axis, block_size)
+    scale, zero = spread_parameters(scale, zero_point, x.shape, axis, block_size)
     return convert(np.asarray((x.astype(np.float64) - zero) * scale.astype(np.float64)), target)
 
 
@@ -61,7 +61,7 @@ def dynamic_quantize_linear(x: Array, *, version: int) -> tuple[Array, Array, Ar
     return quantize_linear(x, scale, zero_point, version=version), scale, zero_point
 
 
-def _division_type(scale_type: DataType, precision: int, version: int) -> DataType:
+def division_type(scale_type: DataType, precision: int, version: int) -> DataType:
     if precision:
         chosen = DataType.from_code(precision)
         require(chosen.is_float, f"precision must be a float type, not {chosen}")
@@ -76,7 +76,7 @@ def _rounded(x: Array, precision: DataType) -> Array:
     return convert(np.asarray(x), precision).astype(np.float64)
 
 
-def _spread_parameters(
+def spread_parameters(
     scale: Array,
     zero_point: Array | None,
     shape: tuple[int, ...],
