@@ -35,7 +35,7 @@ def is_coarse(values: Array, reach: float | Array, precision: DataType) -> Array
     return np.asarray(values % spacing == 0)
 
 
-def resize_drift(scaling: Scaling, transformation: str, precision: DataType) -> Array:
+def _resize_drift(scaling: Scaling, transformation: str, precision: DataType) -> Array:
     """How far rounding may move each coordinate, in pixels."""
     coordinates = scaling.coordinates(transformation)
     reach = scaling.size * max(1, *map(abs, scaling.roi))
@@ -44,8 +44,7 @@ def resize_drift(scaling: Scaling, transformation: str, precision: DataType) -> 
         is_exact &= math.frexp(scaling.scale)[0] == 0.5
     if transformation == "half_pixel_symmetric":
         is_exact &= scaling.size * scaling.scale == scaling.length
-    error = float(precision.float_info.eps) / 2 * _COORDINATE_ROUNDINGS * reach
-    drift = np.full(scaling.length, 0 if is_exact else error, np.float64)
+    drift = np.full(scaling.length, 0.0 if is_exact else _coordinate_error(reach, precision))
     if transformation != "half_pixel_symmetric" and not coordinates[:1].any():
         drift[:1] = 0
     return drift
@@ -55,7 +54,7 @@ def may_jump(
     scaling: Scaling, transformation: str, rounding: str | None, precision: DataType
 ) -> Array:
     """Where drift may choose another nearest pixel, or the extrapolation value."""
-    drift, last = resize_drift(scaling, transformation, precision), scaling.size - 1
+    drift, last = _resize_drift(scaling, transformation, precision), scaling.size - 1
     ends = scaling.coordinates(transformation) + np.stack([-drift, drift])
     chosen = ROUNDINGS[rounding](ends).clip(0, last) if rounding else np.zeros(ends.shape)
     if transformation == CROP:
@@ -86,7 +85,9 @@ def resizing(node: Evaluation) -> Work | Slack | None:
         if mode != "nearest" and is_moved:
             stretch = max(float(1 / scaling.scale), 1) if given.get("antialias") else 1
             radii[axis] = math.ceil(RADIUS[mode] * stretch)
-            drift += resize_drift(scaling, transformation, precision).max()
+            # Unlike a choice of pixel, a blend need not notice that a coordinate could be exact.
+            least = _coordinate_error(scaling.size, DataType.FLOAT)
+            drift += _resize_drift(scaling, transformation, precision).max(initial=least)
     leaps = _leaps(jumps, x, given.get("extrapolation_value", 0))
     if mode == "nearest":
         return Slack(leaps)
@@ -124,7 +125,7 @@ def sampling(node: Evaluation) -> Work | Slack:
     for axis, size in enumerate(x.shape[2:]):
         normalized = grid[:, None, ..., -1 - axis]
         reach = (np.abs(normalized) + 1) * size + 1  # twice the coordinate, at most
-        error = float(precision.float_info.eps) / 4 * _COORDINATE_ROUNDINGS * reach
+        error = _coordinate_error(1, precision) * reach / 2
         error = np.where(is_coarse(normalized, reach, precision), 0, error)
         from_tie = np.abs(in_pixels(normalized, size, given["align_corners"]) % 1 - 0.5)
         jumps, drift = jumps | (from_tie < error), drift + error
@@ -154,6 +155,10 @@ def _interpolation(
         return Work(1, rounded + shift / unit, precision=precision)
     # How the result becomes a whole number is not stated.
     return Slack(np.floor(1 + unit * rounded + shift))
+
+
+def _coordinate_error(reach: float, precision: DataType) -> float:
+    return float(precision.float_info.eps) / 2 * _COORDINATE_ROUNDINGS * reach
 
 
 def _working_type(data_type: DataType) -> DataType:
