@@ -76,7 +76,7 @@ def _by_map(values: Array, inner_axes: int) -> Array:
 def overlapping_blocks(node: Evaluation) -> Work:
     columns, *shapes = node.inputs
     overlaps = node.rerun(np.ones(columns.shape), *shapes)[0]
-    return Work(np.maximum(overlaps - 1, 0), node.on_magnitudes(0), ulps=0)
+    return Work(overlaps, node.on_magnitudes(0))
 
 
 def _window_size(node: Evaluation) -> int:
