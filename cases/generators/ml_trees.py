@@ -28,6 +28,7 @@ _TREES = {
     "mixed": ([(1, 2), (3, 4), (5, 6)], [(2, 1), (3, 4)], [(1, 2)]),
     "lone_leaf": ([(1, 2)], [], [(2, 1)]),
 }
+_MEMBERS = {"counting": (1, 2, 3), "signed": (-2, -1, 0), "fractional": (0.5, 1, 2)}
 _FACTORS: dict[str, Any] = {
     "rows": (8, 1, WIDE, 0),
     "missing": ("none", "tracked", "untracked"),
@@ -40,6 +41,9 @@ def _is_decided(choice: Choice) -> bool:
     if choice["missing"] != "none" and not choice.type().is_float:
         return False
     if choice["doubles"] and (choice.version < 3 or choice.type() is not DataType.DOUBLE):
+        return False
+    has_sets = choice["nodes_modes"] in ("mixed", "BRANCH_MEMBER")
+    if choice["members"] not in (None, "counting") and not has_sets:
         return False
     if post_transform(choice) == "PROBIT" and choice["weights"] != "positive":
         return False
@@ -83,6 +87,7 @@ def _tests(draw: Draw, count: int, modes: tuple[str, ...]) -> tuple[Array, dict[
     nodes_modes=("mixed", *_MODES),
     scores=(2, 1, 3),
     backwards=(False, True),
+    members=tuple(_MEMBERS),
     where=_is_decided,
     **_FACTORS,
 )
@@ -108,7 +113,7 @@ def tree_ensemble(draw: Draw, scores: int, trees: str, backwards: bool) -> Sampl
         roots = [len(links) - 1 - root for root in roots]
     modes, columns = _tests(draw, len(links), _MODES)
     sets = [
-        [*draw.among(0, (draw.integer(1, 3),), _SPLITS), np.nan]
+        [*draw.among(0, (draw.integer(1, 3),), _MEMBERS[draw["members"]]), np.nan]
         for _ in modes[modes == "BRANCH_MEMBER"]
     ]
     weights = _weights(draw, draw.type(), len(targets))
