@@ -13,7 +13,7 @@ from onnx_conformance.kernels.datatypes import BY_TYPE_STRING, DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.values import Value, tensors_in, to_operand
+from onnx_conformance.kernels.values import MapValue, Value, tensors_in, to_operand
 from onnx_conformance.runner.backends.adapter import (
     Feeds,
     LoweredRunFailed,
@@ -126,6 +126,8 @@ def _provider(name: str) -> str:
 
 
 def _run(session: Any, model: onnx.ModelProto, inputs: Sequence[Value]) -> tuple[Value, ...]:
+    if any(isinstance(x, MapValue) and x.values.data_type is not DataType.FLOAT for x in inputs):
+        raise Unsupported("its Python binding carries only maps of floats")
     named = named_inputs(model, inputs)
     given: list[Tensor] = [tensor for value in inputs for tensor in tensors_in(value)]
     returned = [output.type for output in session.get_outputs()]
