@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, get_args
 
@@ -122,6 +123,10 @@ class Run(TypedDict, total=False):
     trace: Trace
     comparison: RunComparison
     results: list[Result]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def is_divergence(result: Result) -> bool:

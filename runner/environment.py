@@ -2,7 +2,6 @@
 
 import platform
 import re
-from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 
@@ -10,10 +9,6 @@ import onnx.defs
 
 from onnx_conformance.cases.case import DEFAULT_DOMAIN
 from onnx_conformance.reports.coverage import INDEX_TYPES
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def environment() -> dict[str, str]:

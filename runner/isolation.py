@@ -74,6 +74,10 @@ class IsolatedBackend:
             raise self._cannot_start(greeting["problem"])
         self.version, self._is_ready = greeting["version"], True
 
+    @property
+    def is_running(self) -> bool:
+        return self._is_ready and self._child.exit_code is None
+
     def close(self) -> None:
         self._child.kill()
         self._scratch.cleanup()
@@ -136,16 +140,28 @@ class IsolatedBackend:
         return self._child.state == "died"
 
 
-def run_isolated(backends: Sequence[IsolatedBackend], case: "Case") -> list["Outcome"]:
-    """Run a case on all of them at once. They never see its expected values."""
-    from onnx_conformance.cases.packing import Packer
+class Exchange:
+    """A case on its way through several backends at once. They never see its expected values."""
 
-    packer = Packer()
-    feeds = [packer.values(data.inputs) for data in case.data_sets]
-    request = packer.pack({"model": packer.blob(case.model_bytes), "feeds": feeds})
-    for backend in backends:
-        backend.await_start()
-    for backend in backends:
-        backend._submit(request)
-    wait_for([backend._child for backend in backends])
-    return [backend._outcome(request) for backend in backends]
+    def __init__(self, backends: Sequence[IsolatedBackend], case: "Case") -> None:
+        from onnx_conformance.cases.packing import Packer
+
+        packer = Packer()
+        feeds = [packer.values(data.inputs) for data in case.data_sets]
+        self._request = packer.pack({"model": packer.blob(case.model_bytes), "feeds": feeds})
+        self._is_started = False
+        self.backends = backends
+
+    def start(self) -> None:
+        if self._is_started:
+            return
+        for backend in self.backends:
+            backend.await_start()
+        for backend in self.backends:
+            backend._submit(self._request)
+        self._is_started = True
+
+    def outcomes(self) -> list["Outcome"]:
+        self.start()
+        wait_for([backend._child for backend in self.backends])
+        return [backend._outcome(self._request) for backend in self.backends]

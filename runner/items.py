@@ -45,12 +45,15 @@ class CaseItem(pytest.Item):
     def __init__(self, *, entry: Entry, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.entry = entry
+        self.upcoming: Entry | None = None  # the next case for the same backend
         self.result: Result | None = None
 
     def runtest(self) -> None:
         settings, baseline = self.parent.settings, self.parent.baseline
         try:
-            result = self.result = self.parent.bench().run(self.entry, constants=settings.constants)
+            result = self.result = self.parent.bench().run(
+                self.entry, self.upcoming, constants=settings.constants
+            )
         except BackendError as error:  # it no longer starts, so every later case would say so too
             self.session.shouldstop = str(error)
             raise Divergence(printable(str(error))) from None

@@ -63,14 +63,14 @@ class ChildProcess:
         self._socket.setblocking(False)
         os.set_blocking(self._printed, False)
         self._unsent, self._received, self._output = memoryview(b""), bytearray(), b""
-        self._deadline = 0.0
+        self._seconds = 0.0
         self._is_killed = False
         self.state: State = "waiting"
 
     def expect(self, seconds: float, request: bytes | None = None) -> None:
         """Start an exchange, which `wait_for` carries out."""
         self.state, self._received = "waiting", bytearray()
-        self._deadline = time.monotonic() + seconds
+        self._seconds = seconds
         if request is not None:
             self._read_output()
             self._output, self._unsent = b"", memoryview(framed(request))
@@ -106,7 +106,7 @@ class ChildProcess:
         selector.register(self._socket, events)
         selector.register(self._printed, selectors.EVENT_READ)
 
-    def _advance(self) -> None:
+    def _advance(self, waited: float) -> None:
         has_exited = self.exit_code is not None
         self._read_output()
         self._send()
@@ -120,7 +120,7 @@ class ChildProcess:
                 self._process.wait(2)
             self.state = "died"
             self.kill()
-        elif time.monotonic() > self._deadline:
+        elif waited > self._seconds:
             self.state = "timed out"
             self.kill()
 
@@ -146,10 +146,11 @@ class ChildProcess:
 
 def wait_for(children: Sequence[ChildProcess]) -> None:
     """Carry out the children's exchanges side by side, until none is waiting."""
+    start = time.monotonic()
     while waiting := [child for child in children if child.state == "waiting"]:
         with selectors.PollSelector() as selector:
             for child in waiting:
                 child._watch(selector)
             selector.select(_POLL_SECONDS)
         for child in waiting:
-            child._advance()
+            child._advance(time.monotonic() - start)

@@ -11,10 +11,9 @@ import pytest
 
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.folder import require_report_folder, write_report
-from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, Shard
+from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, Shard, now
 from onnx_conformance.reports.text import printable, summary_lines
 from onnx_conformance.runner.baseline import Baseline
-from onnx_conformance.runner.environment import now
 from onnx_conformance.runner.options import ID_ROOT
 from onnx_conformance.runner.settings import Settings
 

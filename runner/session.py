@@ -161,6 +161,11 @@ class CaseRunner:
         self._config.hook.pytest_deselected(items=list(others))
         items[:] = [item for item in items if item not in others]
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> None:
+        if nextitem and nextitem.parent is item.parent and item.parent in self._collectors:
+            item.upcoming = nextitem.entry
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]

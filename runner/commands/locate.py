@@ -18,11 +18,11 @@ from onnx_conformance.cases.model_files import read_model
 from onnx_conformance.kernels.errors import blaming, require
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.reports.folder import PAGE_FILE, write_report
-from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run
+from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, now
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.arguments import add_backend, add_output, start_bench
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.environment import environment, now
+from onnx_conformance.runner.environment import environment
 from onnx_conformance.runner.locate.inputs import seeded_inputs, stored_inputs
 from onnx_conformance.runner.locate.search import CASES_FOLDER, Search
 from onnx_conformance.runner.options import case_id

@@ -23,7 +23,7 @@ from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.arguments import add_backend, add_output, start_bench
 from onnx_conformance.runner.backends.spec import BUILT_IN, BackendError, BackendSpec
 from onnx_conformance.runner.comparison import compare
-from onnx_conformance.runner.isolation import IsolatedBackend, Limits, run_isolated
+from onnx_conformance.runner.isolation import Exchange, IsolatedBackend, Limits
 from onnx_conformance.runner.outcome import Answer
 from onnx_conformance.runner.output_folder import new_folder, require_unused, safe_name
 from onnx_conformance.runner.reproduce_hint import blamed_runtimes
@@ -171,5 +171,7 @@ def _answer(spec: BackendSpec, case: Case, arguments: argparse.Namespace) -> Ans
         # A results file may come from anyone, so it cannot choose what code is run.
         raise BackendError(f"it takes a run of {spec.name}; name that with --backend or --oracle")
     with closing(IsolatedBackend(spec, Limits(arguments.timeout))) as child:
-        [outcome] = run_isolated([child], with_constants(case) if arguments.constants else case)
+        [outcome] = Exchange(
+            [child], with_constants(case) if arguments.constants else case
+        ).outcomes()
     return outcome if isinstance(outcome, Answer) else None
