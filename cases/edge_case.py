@@ -41,6 +41,7 @@ class EdgeCase:
     inputs: Callable[[], tuple[Value, ...]]
     expected: Sequence[Any]
     tolerance: Tolerance
+    op: str = ""  # if it is known without building the model
 
     def load(self) -> Case:
         expected = tuple(as_value(x) for x in self.expected if x is not None)
@@ -67,7 +68,7 @@ def node_case(
     def model() -> onnx.ModelProto:
         return call.model([None if x is None else declared_type(x) for x in expected])
 
-    return EdgeCase(name, rule, model, call.feeds, expected, tolerance or Tolerance())
+    return EdgeCase(name, rule, model, call.feeds, expected, tolerance or Tolerance(), op)
 
 
 def graph_case(
@@ -91,11 +92,13 @@ def graph_case(
     )
 
 
-def edge_entries() -> list[Entry]:
-    """Cases that need a newer onnx than the installed one are left out."""
+def edge_entries(ops: Collection[str] = ()) -> list[Entry]:
+    """Without the cases that need a newer onnx, or are plainly not about `ops` (in lower case)."""
     entries = []
     for module in pkgutil.iter_modules(edge.__path__):
         for case in importlib.import_module(f"{edge.__name__}.{module.name}").CASES:
+            if ops and case.op and case.op.lower() not in ops:
+                continue
             try:
                 model = case.model()
             except Unsupported:

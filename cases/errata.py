@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from onnx_conformance.cases import revisions
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.randomness import random_waiver
+from onnx_conformance.cases.superseded import superseded_waiver
 from onnx_conformance.cases.waiver import Waiver
 
 
@@ -87,4 +88,4 @@ ERRATA = (
 def find_waiver(name: str, case: Case) -> Waiver | None:
     """The erratum of an official case, or else the properties of a random operator."""
     listed = next((each.waiver for each in ERRATA if each.covers(name, case)), None)
-    return listed or random_waiver(case)
+    return listed or superseded_waiver(name) or random_waiver(case)

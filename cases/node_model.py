@@ -85,6 +85,10 @@ class NodeCall:
     def model(self, outputs: Sequence[ValueType | None]) -> onnx.ModelProto:
         """The model that declares these outputs. `None` omits one."""
         schema = self.schema
+        # onnx sometimes adds a version to an opset that it has already released.
+        for name in self.attributes.keys() - schema.attributes.keys():
+            if self.attributes[name] is not None:
+                raise Unsupported(f"{schema} has no attribute {name} in this onnx")
         input_names = _names(schema.inputs, self.inputs, ())
         output_names = _names(schema.outputs, outputs, input_names)
         node = onnx.helper.make_node(self.op, input_names, output_names, domain=self.domain or None)

@@ -36,7 +36,7 @@ class Selection:
         return self.filtered(self.listed())
 
     def listed(self) -> list[Entry]:
-        """Before the filters, except that only the chosen operators are generated."""
+        """Before the filters, except that our own suites list only the chosen operators."""
         suites = _known("suite", self.suites, [*SUITES, "all"])
         if "all" in suites:
             suites = set(SUITES)
@@ -71,6 +71,8 @@ class Selection:
                 root.parent.name for root in roots if f"{root.parent.name}/{root.name}" in ids
             }
             groups -= set(SUITES)
+        if self.ops:
+            groups.discard("edge")
         prefixes = tuple(f"generated/{op.lower()}_" for op in self.ops) or "generated/"
         return [
             case_id
@@ -81,17 +83,18 @@ class Selection:
         ]
 
     def _suite(self, suite: str) -> list[Entry]:
+        ops = {op.lower() for op in self.ops}
         if suite == "node":
             return node_entries()
         if suite == "edge":
             from onnx_conformance.cases.edge_case import edge_entries
 
-            return edge_entries()
+            return edge_entries(ops)
         from onnx_conformance.cases.generation.suite import Search, generated_entries
 
         usual_budget = 0 if self.seed is None else DEFAULT_BUDGET
         search = Search(self.seed or 0, usual_budget if self.budget is None else self.budget)
-        return generated_entries({op.lower() for op in self.ops}, search)
+        return generated_entries(ops, search)
 
     def _filter(self, subjects: Sequence[Subject]) -> Callable[[Subject], bool]:
         ops, domains = set[str](), set[str]()

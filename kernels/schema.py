@@ -158,18 +158,21 @@ def _converted(domain: str, op: str, version: int) -> Schema:
         )
         for name, spec in source.attributes.items()
     }
-    inputs, outputs = (tuple(map(_parameter, side)) for side in (source.inputs, source.outputs))
+    formals = tuple(map(_parameter, (*source.inputs, *source.outputs), allowed_types(source)))
+    inputs, outputs = formals[: len(source.inputs)], formals[len(source.inputs) :]
     # onnx counts Loop's optional inputs, which a node that carries no values may leave unnamed.
     min_inputs = 0 if all(p.optional for p in inputs[: source.min_input]) else source.min_input
     return Schema(domain, op, version, inputs, outputs, attributes, min_inputs, source.deprecated)
 
 
-def _parameter(source: onnx.defs.OpSchema.FormalParameter) -> Parameter:
-    # `types` spells maps as map(int64,tensor(float)), and the constraints as map(int64, float).
-    types = frozenset(
-        name.replace(",tensor(", ", ").removesuffix(")") if "map(" in name else name
-        for name in source.types
-    )
+def allowed_types(source: onnx.defs.OpSchema) -> list[frozenset[str]]:
+    """For each input, then each output. A parameter's own `types` raises in onnx 1.20 to 1.22."""
+    named = {each.type_param_str: each.allowed_type_strs for each in source.type_constraints}
+    formals = (*source.inputs, *source.outputs)
+    return [frozenset(named.get(each.type_str, [each.type_str])) for each in formals]
+
+
+def _parameter(source: onnx.defs.OpSchema.FormalParameter, types: frozenset[str]) -> Parameter:
     options = onnx.defs.OpSchema.FormalParameterOption
     return Parameter(
         source.name,

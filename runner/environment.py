@@ -8,6 +8,7 @@ from importlib.metadata import version
 import onnx.defs
 
 from onnx_conformance.cases.case import DEFAULT_DOMAIN
+from onnx_conformance.kernels.schema import allowed_types
 from onnx_conformance.reports.coverage import INDEX_TYPES
 
 
@@ -24,8 +25,7 @@ def defined_operators() -> dict[str, dict[str, dict[str, list[str]]]]:
     domains: dict[str, dict[str, dict[str, list[str]]]] = {}
     for schema in onnx.defs.get_all_schemas_with_history():
         if not schema.deprecated:
-            formal = {frozenset(each.types) for each in (*schema.inputs, *schema.outputs)}
-            choices = list(map(_element_types, formal))
+            choices = list(map(_element_types, set(allowed_types(schema))))
             main = [types for types in choices if not types <= INDEX_TYPES] or choices
             versions = domains.setdefault(schema.domain or DEFAULT_DOMAIN, {})
             types = sorted(frozenset[str]().union(*main))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from onnx_conformance.cases.case import Case, Entry
 from onnx_conformance.cases.errata import find_waiver
+from onnx_conformance.cases.superseded import superseded_waiver
 from onnx_conformance.cases.waiver import Waiver
 from onnx_conformance.reports.results import FAILING, Alone, Finding, Result, is_divergence
 from onnx_conformance.runner.assessment import Assessment, assess
@@ -53,6 +54,8 @@ def judge(
             result.pop("difference", None)
         elif not lacks_expected and (alone := _who_stands_alone(case, first, second)):
             result["alone"] = alone
+    if result["status"] == "invalid" and (corrected := superseded_waiver(entry.name)):
+        result["status"], result["message"] = "disputed", corrected.reason
     if is_divergence(result):
         result["evidence"] = gather_evidence(case, first, second)
     return result
