@@ -21,9 +21,15 @@ def softsign(_: Evaluation) -> Work:
     return Work()
 
 
-@error_rule("Sigmoid", "Tanh", "Softplus")
+@error_rule("Sigmoid", "Tanh")
 def bounded(_: Evaluation) -> Work:
     return Work(_FITTED, 1)
+
+
+@error_rule("Softplus")
+def softplus(node: Evaluation) -> Work:
+    """The form x + ln(1 + exp(-x)) cancels for negative x."""
+    return Work(_FITTED, 1 + np.abs(node.inputs[0]))
 
 
 @error_rule("Erf", discrete=True)

@@ -27,9 +27,10 @@ def _code_spread(
     is_exact = np.abs(np.frexp(scale)[0]) == 0.5
     for each in map(np.asarray, (x, scale, quotient)):
         is_exact = is_exact & (convert(each, working).astype(np.float64) == each)
-    # A fused multiply-add rounds at the size of the zero point.
-    size = ulps * np.abs(quotient) + np.abs(zero)
-    error = np.where(is_exact, 0, finite_or_zero(size) * float(working.float_info.eps))
+    # A fused multiply-add in float32 may round at the size of the codes' whole range.
+    fused = 2**target.bits * float(DataType.FLOAT.float_info.eps) if target.is_integer else 0
+    error = ulps * float(working.float_info.eps) * finite_or_zero(np.abs(quotient))
+    error = np.where(is_exact, 0, error + fused)
     ends = np.stack([quotient - error, quotient + error])
     if target.is_integer:
         codes = np.clip(np.rint(ends) + zero, *target.integer_range)
