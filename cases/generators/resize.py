@@ -177,6 +177,21 @@ _blending(
 )(resize_image)
 
 
+@generator(
+    "Resize",
+    since=11,
+    name="crop",
+    attributes={**_unset(), _TRANSFORMATION: (CROP,), "mode": ("linear",)},
+    where=lambda choice: choice.type() is DataType.FLOAT,
+    moves_data=True,
+    given=("sizes",),
+)
+def crop(draw: Draw) -> Sample:
+    """Every type of `roi`, where it takes effect."""
+    shape, roi = (1, 2, 5, 3), (0, 0, 0.25, 0.5, 1, 1, 0.75, 1)
+    return Sample(draw.numbers(0, shape), **_target(draw, shape, (1, 2, 9, 5), roi))
+
+
 def _is_plain_float(choice: Choice) -> bool:
     """The records above have tried the other types."""
     return choice.type() is choice.type(1) is DataType.FLOAT
@@ -233,10 +248,7 @@ def resize_to_fit(draw: Draw, box: str, axes: Sequence[int]) -> Sample:
 
 
 def _is_decided_without_mapping(choice: Choice) -> bool:
-    scaling = choice["scaling"]
-    if scaling == "down" and choice.op == "Upsample":
-        return False
-    return _can_blend(choice)
+    return _can_blend(choice) and (choice.op, choice["scaling"]) != ("Upsample", "down")
 
 
 @generator(
