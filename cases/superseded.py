@@ -20,11 +20,21 @@ _CORRECTIONS = {
     "test_l2normalization_axis_0": ("1.21", "a vector of zeros gave NaN"),
     "test_adam_multiple": ("1.22", "the values used an epsilon that the node lacks"),
     "test_attention_*_qk_matmul_bias*": ("1.22", "output modes 1 and 2 were swapped"),
-    "test_attention_*_qk_matmul_softcap": ("1.22", "output modes 1 and 2 were swapped"),
+    "test_attention_*_qk_matmul_softcap": ("1.22", "softcap came after the mask, not before"),
     "test_qlinearmatmul_?D_int8_*": ("1.22", "the result wrapped instead of saturating"),
     "test_maxunpool_export_with_output_shape": ("1.24", "the indices ignored output_shape"),
     "test_resize_downsample_scales_*_align_corners": ("1.24", "the output length was fractional"),
 }
+
+
+def _expect_the_reference(case: Case, data: DataSet, outputs: Sequence[Value]) -> DataSet:
+    """The reference passes the corrected case, so it stands in for the corrected values."""
+    try:
+        plan = compile_model(case.model)
+        given = dict(zip(plan.required_inputs(), map(to_operand, data.inputs), strict=True))
+        return replace(data, expected=tuple(map(to_value, plan.run(given))))
+    except (InvalidInput, Unsupported):
+        return data
 
 
 def corrections_after(release: str) -> dict[str, Waiver]:
@@ -41,13 +51,3 @@ _APPLICABLE = corrections_after(onnx.__version__)
 
 def superseded_waiver(name: str) -> Waiver | None:
     return next((each for pattern, each in _APPLICABLE.items() if fnmatchcase(name, pattern)), None)
-
-
-def _expect_the_reference(case: Case, data: DataSet, outputs: Sequence[Value]) -> DataSet:
-    """The reference passes the corrected case, so it stands in for the corrected values."""
-    try:
-        plan = compile_model(case.model)
-        given = dict(zip(plan.required_inputs(), map(to_operand, data.inputs), strict=True))
-        return replace(data, expected=tuple(map(to_value, plan.run(given))))
-    except (InvalidInput, Unsupported):
-        return data

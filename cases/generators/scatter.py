@@ -27,7 +27,7 @@ def _operand(draw: Draw, shape: tuple[int, ...], *, is_data: bool) -> Array:
         case None | "none":
             return draw.anything(0, shape)
         case "max" | "min":
-            return draw.anything(0, shape, nan=False)
+            return draw.anything(0, shape, nan=False, subnormal=False)
     if data_type.is_integer and is_data:
         bound = data_type.integer_range[1] // 16
         return draw.integers(0, shape, -bound, bound)

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.runner.backends.adapter import (
@@ -49,7 +50,12 @@ def _run(net: Any, model: onnx.ModelProto, tensors: Mapping[str, Tensor]) -> tup
     for name, tensor in tensors.items():
         # A plain array's last axis may be taken for the channels of an image.
         net.setInput(cv2.Mat(tensor.numpy().copy(), wrap_channels=False), name)
-    return output_values(net.forward([info.name for info in model.graph.output]), model)
+    outputs = net.forward([info.name for info in model.graph.output])
+    for output, info in zip(outputs, model.graph.output, strict=False):
+        dims = info.type.tensor_type.shape.dim
+        if output is None and any(dim.HasField("dim_value") and not dim.dim_value for dim in dims):
+            raise Unsupported("its Python binding gives None for an empty tensor")
+    return output_values(outputs, model)
 
 
 def start(spec: BackendSpec) -> OpenCv:
