@@ -6,15 +6,17 @@ import onnx
 
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.errors import InvalidInput
-from onnx_conformance.kernels.registry import builtin_registry
+from onnx_conformance.kernels.registry import Registry, builtin_registry
 from onnx_conformance.kernels.values import Value, to_operand, to_value
 from onnx_conformance.runner.backends.adapter import CaseBreaksSpec, Feeds, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.outcome import Answer
 
 
-def run_reference(model: onnx.ModelProto, feeds: Feeds) -> list[tuple[Value, ...]]:
-    plan = compile_model(model)
+def run_reference(
+    model: onnx.ModelProto, feeds: Feeds, registry: Registry | None = None
+) -> list[tuple[Value, ...]]:
+    plan = compile_model(model, registry=registry)
     names = list(plan.required_inputs())
     scopes = (dict(zip(names, map(to_operand, inputs), strict=True)) for inputs in feeds)
     return [tuple(map(to_value, plan.run(scope))) for scope in scopes]
