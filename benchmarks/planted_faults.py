@@ -1,0 +1,148 @@
+"""Plant faults in the reference's kernels, one at a time, and count those that each suite catches.
+
+A fault is caught when it turns a case that did not fail into a `mismatch`, as a run would judge it.
+One that only makes the kernel raise is counted apart. The node suite may catch a fault with any
+case that uses the operator, the `_expanded` twins of other operators included. A few faults change
+only what the spec leaves open or a budget allows: they stay in the count, as misses.
+"""
+
+import argparse
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import faults_in_layers
+import faults_in_reductions
+import faults_in_structure
+import faults_in_values
+import onnx
+from fault_kinds import Behaviour, Call, Default, Fault
+
+from onnx_conformance.cases.case import Case, Entry
+from onnx_conformance.cases.errata import find_waiver
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.kernels.registry import KernelDef, Registry, builtin_registry
+from onnx_conformance.kernels.schema import Schema
+from onnx_conformance.reports.results import FAILING, Status
+from onnx_conformance.runner.assessment import assess
+from onnx_conformance.runner.backends.reference import run_reference
+from onnx_conformance.runner.outcome import Answer
+
+FAULTS = [
+    *faults_in_values.FAULTS,
+    *faults_in_reductions.FAULTS,
+    *faults_in_layers.FAULTS,
+    *faults_in_structure.FAULTS,
+]
+SUITES = ("generated", "node")
+
+
+class FaultyRegistry(Registry):
+    """The built-in kernels, with one operator's wrapped."""
+
+    def __init__(self, op: str, behaviour: Behaviour) -> None:
+        super().__init__()
+        self._op, self._behaviour = op, behaviour
+
+    def candidates(self, schema: Schema) -> list[KernelDef]:
+        sound = builtin_registry().candidates(schema)
+        return list(map(self._wrapped, sound)) if schema.op == self._op else sound
+
+    def _wrapped(self, kernel: KernelDef) -> KernelDef:
+        def faulty(
+            *inputs: Any, version: int, output_count: int, input_types: Any, **attributes: Any
+        ) -> Any:
+            context = {"version": version, "output_count": output_count, "input_types": input_types}
+            return self._behaviour(Call.of(kernel, inputs, attributes | context))
+
+        return replace(kernel, function=faulty)
+
+
+def with_default(model: onnx.ModelProto, op: str, default: Default) -> onnx.ModelProto:
+    changed = onnx.ModelProto()
+    changed.CopyFrom(model)
+    for node in changed.graph.node:
+        if node.op_type == op and all(each.name != default.attribute for each in node.attribute):
+            node.attribute.append(onnx.helper.make_attribute(default.attribute, default.value))
+    return changed
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case, loaded when it is first needed."""
+
+    entry: Entry
+
+    @cached_property
+    def case(self) -> Case:
+        return self.entry.load()
+
+    @cached_property
+    def is_sound(self) -> bool:
+        return self._status(self.case.model, None) not in FAILING
+
+    def status_with(self, fault: Fault) -> Status:
+        if isinstance(fault.effect, Default):
+            return self._status(with_default(self.case.model, fault.op, fault.effect), None)
+        return self._status(self.case.model, FaultyRegistry(fault.op, fault.effect))
+
+    def _status(self, model: onnx.ModelProto, registry: Registry | None) -> Status:
+        feeds = [data.inputs for data in self.case.data_sets]
+        try:
+            answer = Answer(run_reference(model, feeds, registry))
+        except Exception:
+            return "error"
+        return assess(self.case, answer, find_waiver(self.entry.name, self.case)).finding["status"]
+
+
+def hunt(
+    fault: Fault, trials: Sequence[Trial]
+) -> tuple[Literal["caught", "raises", "missed"], str]:
+    """What becomes of the fault, and the first case that shows it."""
+    raising = ""
+    for trial in trials:
+        status = trial.status_with(fault)
+        if status == "mismatch" and trial.is_sound:
+            return "caught", trial.entry.id
+        if status == "error" and not raising and trial.is_sound:
+            raising = trial.entry.id
+    return "raises" if raising else "missed", raising
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ops", nargs="*", metavar="OP", help="plant only these operators' faults")
+    parser.add_argument(
+        "--cases", action="store_true", help="name the generated case that shows each"
+    )
+    options = parser.parse_args()
+    faults_of = defaultdict[str, list[Fault]](list)
+    for fault in FAULTS:
+        faults_of[fault.op].append(fault)
+    if unknown := {*options.ops} - {*faults_of}:
+        parser.error(f"there are no faults for {', '.join(sorted(unknown))}")
+    ops = list(dict.fromkeys(options.ops or faults_of))
+
+    official = [Trial(entry) for entry in Selection(["node"]).entries()]
+    tallies = {suite: Counter[str]() for suite in SUITES}
+    print(*(f"{suite:<10}" for suite in SUITES), "fault")
+    for op in ops:
+        generated = [Trial(entry) for entry in Selection(["generated"], ops=[op]).listed()]
+        using = [trial for trial in official if op in trial.entry.subject.ops]
+        for fault in faults_of[op]:
+            fates, cases = zip(*(hunt(fault, each) for each in (generated, using)), strict=True)
+            for suite, fate in zip(SUITES, fates, strict=True):
+                tallies[suite][fate] += 1
+            shown_by = f" ({cases[0]})" if options.cases and cases[0] else ""
+            print(*(f"{fate:<10}" for fate in fates), f"{op}: {fault.description}{shown_by}")
+
+    print(f"\n{tallies['node'].total()} faults in {len(ops)} operators")
+    for suite, tally in tallies.items():
+        rate = tally["caught"] / tally.total()
+        print(f"{suite}: {tally['caught']} caught ({rate:.1%}), {tally['raises']} only raise")
+
+
+if __name__ == "__main__":
+    main()
