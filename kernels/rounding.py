@@ -42,7 +42,8 @@ def float32_rounded_to_odd(x: Array) -> Array:
 
 def float64_rounded_to_odd(x: Array) -> Array:
     """The same for 64-bit integers: the bits that float64 may not hold leave one sticky bit."""
-    magnitude = np.abs(x).astype(np.uint64)
+    # In a narrower type, the lowest value would be its own absolute value.
+    magnitude = np.abs(x if x.itemsize == 8 else x.astype(np.int64)).astype(np.uint64)
     sticky = np.where(magnitude & 0x7FF, magnitude >> 11 | 1, magnitude >> 11) * 2048.0
     return np.where(magnitude >> 53, np.where(x < 0, -sticky, sticky), x.astype(np.float64))
 

@@ -178,6 +178,13 @@ CASES = [
         [f32([2048, INF])],
         tolerance=EXACT,
     ),
+    _cast(
+        "cast_lowest_int8_to_e5m2",
+        "-128 is a float8e5m2 value, although int8 cannot hold its absolute value.",
+        21,
+        i8([-128, -96]),
+        f32([-128, -96]).astype(E5M2.dtype),
+    ),
     node_case(
         "bitcast_float_to_int32",
         "The bits are kept as they are, the sign of zero among them.",
