@@ -3,7 +3,7 @@
 import numpy as np
 
 from onnx_conformance.cases.budget import Evaluation, Slack, Work, error_rule, exact
-from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import round_to, widen
 
 _FITTED = 4  # roundings of size 1, in a polynomial or rational fit
@@ -42,7 +42,10 @@ def erf(node: Evaluation) -> Work | Slack:
 def gated(node: Evaluation) -> Work:
     """The inputs multiply a gate that is bounded by 1, and so its error too."""
     x, *linear = node.inputs
-    return Work(_FITTED + 1, np.abs(x * linear[0] if linear else x))
+    # These function bodies hold their constants in float32, whatever the input's type.
+    is_single = node.schema.op == "HardSwish" or node.attributes.get("approximate") == "tanh"
+    precision = DataType.FLOAT if is_single else None
+    return Work(_FITTED + 1, np.abs(x * linear[0] if linear else x), precision=precision)
 
 
 @error_rule("Elu", "Selu", "Celu")

@@ -9,7 +9,7 @@ import numpy as np
 from onnx_conformance.cases.generation.choice import Choice
 from onnx_conformance.cases.generation.draw import WIDE, Draw, Shape, extremes
 from onnx_conformance.cases.generation.record import Sample, generator
-from onnx_conformance.cases.generators.unary import including, scattered
+from onnx_conformance.cases.generators.unary import has_plain_type, including, scattered
 from onnx_conformance.kernels.datatypes import Array, DataType
 
 Operands: TypeAlias = Callable[[Draw, Shape, Shape], tuple[Array, Array]]
@@ -120,7 +120,8 @@ def _power(draw: Draw, first: Shape, second: Shape) -> tuple[Array, Array]:
     """Only whole powers of integers and of negative numbers, and none of zero."""
     base, exponent = draw.type(0), draw.type(1)
     if base.is_integer:
-        root = 2 ** (base.bits // 3) - 1
+        # A float exponent may take the work into floats, so those results fit in float32.
+        root = 2 ** ((24 if exponent.is_float else base.bits) // 3) - 1
         return _nonzero(draw.integers(0, first, -root, root)), draw.integers(1, second, 0, 3)
     if exponent.is_float and draw["operands"] != "extremes":
         return draw.numbers(0, first, 0.25, 4), draw.numbers(1, second)
@@ -136,6 +137,8 @@ def _sloped(draw: Draw, first: Shape, second: Shape) -> tuple[Array, Array]:
 
 
 def _is_defined(choice: Choice) -> bool:
+    if choice["operands"] in ("scalars", "empty") and not has_plain_type(choice):
+        return False
     is_float = choice.type().is_float
     if choice.op == "Mod":
         if choice.version >= 28 or (choice.version < 13 and not is_float):
@@ -236,5 +239,6 @@ _CHOICES: dict[str, tuple[Shape, Shape, Shape]] = {
 
 @generator("Where", operands=tuple(_CHOICES), moves_data=True)
 def where(draw: Draw, operands: str) -> Sample:
-    condition, x, y = _CHOICES[operands]
-    return Sample(draw.numbers(0, condition), draw.anything(1, x), draw.anything(1, y))
+    condition, *shapes = _CHOICES[operands]
+    values = (draw.anything(1, shape, subnormal=False) for shape in shapes)
+    return Sample(draw.numbers(0, condition), *values)

@@ -13,7 +13,7 @@ from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import round_to, widen
 
 _POWERS = DataType.FLOAT8E8M0
-_SHAPES = {"wide": (3, WIDE), "scalar": (), "empty": (2, 0)}
+_SHAPES = {"wide": (4, WIDE), "scalar": (), "empty": (2, 0)}  # with room for every 8-bit code
 _NUMERALS = ("0.5", "1", "2.0", "4e0", "5E-1", "0.2e1")
 _SPECIAL_NUMERALS = ("-1.5", "0", "INF", "+INF", "-INF", "inf", "+iNf", "NaN", "nan")
 
@@ -74,6 +74,8 @@ def _is_stated(x: Array, target: DataType, has_rules: bool) -> Array:
     if not target.is_float:
         return np.asarray((real == 0) | (real == 1) | has_rules | (target is DataType.STRING))
     in_range = np.abs(real) <= float(target.float_info.max)
+    if DataType.of(x) is target is DataType.FLOAT8E5M2:  # a cast to the same type may not saturate
+        return np.asarray(~np.isinf(real))
     if target is _POWERS:
         return np.asarray(in_range & (real >= 2.0**-126))
     is_normal = (real == 0) | ~(np.abs(real) < 2.0**-126) | (target is DataType.DOUBLE)

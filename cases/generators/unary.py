@@ -10,8 +10,8 @@ from onnx_conformance.cases.generation.record import Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import round_to, widen
 
-SHAPES = {"ordinary": (2, WIDE), "extremes": (2, WIDE), "scalar": (), "empty": (2, 0, 3)}
-INPUTS = tuple(SHAPES)
+_SHAPES = {"ordinary": (2, WIDE), "extremes": (2, WIDE), "scalar": (), "empty": (2, 0, 3)}
+_INPUTS = tuple(_SHAPES)
 _INF, _NAN = math.inf, math.nan
 
 _DOMAINS = {
@@ -62,8 +62,17 @@ def including(draw: Draw, x: Array, values: Array | tuple[float, ...]) -> Array:
     return flat.reshape(x.shape)
 
 
+def has_plain_type(choice: Choice) -> bool:
+    """Other types are not spent on a scalar or an empty tensor, which would tell little of them."""
+    return choice.type() in (DataType.FLOAT, DataType.INT64, DataType.UINT8, DataType.BOOL)
+
+
+def _is_telling(choice: Choice) -> bool:
+    return choice["inputs"] not in ("scalar", "empty") or has_plain_type(choice)
+
+
 def _argument(draw: Draw, inputs: str) -> Array:
-    op, shape, info = draw.op, SHAPES[inputs], draw.type().float_info
+    op, shape, info = draw.op, _SHAPES[inputs], draw.type().float_info
     low, high = _DOMAINS.get(op, (-_INF, _INF))
     if inputs != "extremes":
         return draw.numbers(0, shape, max(low, -5), min(high, 5))
@@ -75,19 +84,68 @@ def _argument(draw: Draw, inputs: str) -> Array:
     return including(draw, round_to(x, draw.type()), (*zero, *_SPECIAL.get(op, ())))
 
 
-@generator("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Sin", "Tan", inputs=INPUTS)
-@generator("Cosh", "Sinh", "Exp", "Expm1", "Log", "Log1p", "Reciprocal", "Sqrt", inputs=INPUTS)
-@generator("Erf", "Gelu", "HardSwish", "Mish", "Sigmoid", "Softplus", "Softsign", inputs=INPUTS)
-@generator("Tanh", since=6, inputs=INPUTS)
-@generator("Elu", "LeakyRelu", attributes={"alpha": (1.7, None, -0.5, 0.0)}, inputs=INPUTS)
-@generator("Celu", "Swish", attributes={"alpha": (1.25, None, -1.0)}, inputs=INPUTS)
-@generator("Selu", attributes={"alpha": (2.5, None), "gamma": (0.7, None, -1.5)}, inputs=INPUTS)
 @generator(
-    "HardSigmoid", attributes={"alpha": (0.3, None, -0.5), "beta": (0.6, None)}, inputs=INPUTS
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atanh",
+    "Cos",
+    "Sin",
+    "Tan",
+    inputs=_INPUTS,
+    where=_is_telling,
+)
+@generator(
+    "Cosh",
+    "Sinh",
+    "Exp",
+    "Expm1",
+    "Log",
+    "Log1p",
+    "Reciprocal",
+    "Sqrt",
+    inputs=_INPUTS,
+    where=_is_telling,
+)
+@generator(
+    "Erf",
+    "Gelu",
+    "HardSwish",
+    "Mish",
+    "Sigmoid",
+    "Softplus",
+    "Softsign",
+    inputs=_INPUTS,
+    where=_is_telling,
+)
+@generator("Tanh", since=6, inputs=_INPUTS, where=_is_telling)
+@generator(
+    "Elu",
+    "LeakyRelu",
+    attributes={"alpha": (1.7, None, -0.5, 0.0)},
+    inputs=_INPUTS,
+    where=_is_telling,
+)
+@generator(
+    "Celu", "Swish", attributes={"alpha": (1.25, None, -1.0)}, inputs=_INPUTS, where=_is_telling
+)
+@generator(
+    "Selu",
+    attributes={"alpha": (2.5, None), "gamma": (0.7, None, -1.5)},
+    inputs=_INPUTS,
+    where=_is_telling,
+)
+@generator(
+    "HardSigmoid",
+    attributes={"alpha": (0.3, None, -0.5), "beta": (0.6, None)},
+    inputs=_INPUTS,
+    where=_is_telling,
 )
 def function(draw: Draw, inputs: str) -> Sample:
     if draw.type().is_integer:  # Erf-9, where only erf(0) is a whole number
-        return Sample(np.zeros(SHAPES[inputs], draw.type().dtype))
+        return Sample(np.zeros(_SHAPES[inputs], draw.type().dtype))
     return Sample(_argument(draw, inputs))
 
 
@@ -96,41 +154,48 @@ def tanh_of_vector(draw: Draw) -> Sample:
     return Sample(draw.numbers(0, (WIDE,)))
 
 
-@generator("GeGLU", inputs=INPUTS)
-@generator("SwiGLU", attributes={"alpha": (1.25, None, -1.0)}, inputs=INPUTS)
+@generator("GeGLU", inputs=_INPUTS, where=_is_telling)
+@generator("SwiGLU", attributes={"alpha": (1.25, None, -1.0)}, inputs=_INPUTS, where=_is_telling)
 def gated(draw: Draw, inputs: str) -> Sample:
-    return Sample(_argument(draw, inputs), draw.numbers(0, SHAPES[inputs]))
+    return Sample(_argument(draw, inputs), draw.numbers(0, _SHAPES[inputs]))
 
 
 _EXACT_INPUTS = ("extremes", "scalar", "empty")
 
 
-@generator("Abs", "Neg", "Sign", "Relu", "Not", "BitwiseNot", inputs=_EXACT_INPUTS)
+@generator(
+    "Abs", "Neg", "Sign", "Relu", "Not", "BitwiseNot", inputs=_EXACT_INPUTS, where=_is_telling
+)
 def sign_based(draw: Draw, inputs: str) -> Sample:
-    x = draw.anything(0, SHAPES[inputs], nan=False, subnormal=False)
+    x = draw.anything(0, _SHAPES[inputs], nan=False, subnormal=False)
     if draw.op in ("Abs", "Neg") and draw.type().family == "int":
         x = np.asarray(np.maximum(x, -draw.type().integer_range[1]))
     return Sample(x)
 
 
-@generator("IsInf", "IsNaN", inputs=_EXACT_INPUTS)
+@generator("IsInf", "IsNaN", inputs=_EXACT_INPUTS, where=_is_telling)
 def classify(draw: Draw, inputs: str) -> Sample:
-    return Sample(draw.anything(0, SHAPES[inputs]))
+    return Sample(draw.anything(0, _SHAPES[inputs]))
 
 
-@generator("Ceil", "Floor", "Round", inputs=_EXACT_INPUTS)
+@generator("Ceil", "Floor", "Round", inputs=_EXACT_INPUTS, where=_is_telling)
 def rounding(draw: Draw, inputs: str) -> Sample:
     """Halves, the neighbours of a half and of 1, and the last numbers that have a fraction."""
     info, is_stated = draw.type().float_info, draw.op == "Round" or draw.version >= 13
     eps = float(info.eps)
     sizes = np.array([0.5 - eps / 4, 0.5, 1 - eps / 2, 1.5, 2.5, 1 / eps - 0.5, 1 / eps + 1])
-    x = draw.anything(0, SHAPES[inputs], nan=is_stated, inf=is_stated, subnormal=False)
+    x = draw.anything(0, _SHAPES[inputs], nan=is_stated, inf=is_stated, subnormal=False)
     return Sample(including(draw, x, np.concatenate([sizes, -sizes])))
 
 
-@generator("ThresholdedRelu", attributes={"alpha": (0.75, None, -1.5, 0.0)}, inputs=_EXACT_INPUTS)
+@generator(
+    "ThresholdedRelu",
+    attributes={"alpha": (0.75, None, -1.5, 0.0)},
+    inputs=_EXACT_INPUTS,
+    where=_is_telling,
+)
 def thresholded_relu(draw: Draw, alpha: float, inputs: str) -> Sample:
-    x = draw.anything(0, SHAPES[inputs], nan=False, subnormal=False)
+    x = draw.anything(0, _SHAPES[inputs], nan=False, subnormal=False)
     return Sample(including(draw, x, (alpha, alpha + 0.125, alpha - 0.125, 0)))
 
 
@@ -148,7 +213,7 @@ def _shrinks_within_type(choice: Choice) -> bool:
     where=_shrinks_within_type,
 )
 def shrink(draw: Draw, lambd: float, inputs: str) -> Sample:
-    data_type, shape = draw.type(), SHAPES[inputs]
+    data_type, shape = draw.type(), _SHAPES[inputs]
     if data_type.is_float:
         return Sample(including(draw, draw.numbers(0, shape, -6, 6), (lambd, -lambd, 0)))
     low, high = data_type.integer_range
@@ -167,7 +232,7 @@ def shrink(draw: Draw, lambd: float, inputs: str) -> Sample:
 )
 def clip(draw: Draw, bounds: str, inputs: str) -> Sample:
     """Where a bound is omitted, the text and the function body differ beyond float's range."""
-    data_type, shape = draw.type(), SHAPES[inputs]
+    data_type, shape = draw.type(), _SHAPES[inputs]
     low: float
     high: float
     if data_type.is_integer:
