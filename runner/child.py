@@ -1,14 +1,17 @@
-"""Run as a program: serves one backend over a socket until the socket closes."""
+"""Run as a program, this is the nursery. Each of its children serves one backend."""
 
 import faulthandler
+import gc
 import json
 import os
 import resource
 import socket
 import sys
+import tempfile
 import traceback
 from dataclasses import asdict
-from typing import BinaryIO
+from io import BufferedRWPair
+from typing import Any
 
 from onnx_conformance.cases.packing import Packer, Unpacker
 from onnx_conformance.runner.backends.adapter import (
@@ -19,13 +22,14 @@ from onnx_conformance.runner.backends.adapter import (
 )
 from onnx_conformance.runner.backends.loading import start_adapter
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+from onnx_conformance.runner.nursery import fork_on_order
 from onnx_conformance.runner.outcome import NoAnswer
-from onnx_conformance.runner.process import LENGTH_BYTES, die_with_parent, framed
+from onnx_conformance.runner.process import LENGTH_BYTES, framed
 
 _MESSAGE_LIMIT = 2000
 
 
-def serve(channel: BinaryIO, spec: BackendSpec) -> None:
+def serve(channel: BufferedRWPair, spec: BackendSpec) -> None:
     try:
         adapter = start_adapter(spec)
     except Exception as error:
@@ -33,11 +37,16 @@ def serve(channel: BinaryIO, spec: BackendSpec) -> None:
         _send(channel, Packer().pack({"problem": problem}))
         return
     _send(channel, Packer().pack({"version": adapter.version}))
-    while prefix := channel.read(LENGTH_BYTES):
-        _send(channel, _reply(adapter, Unpacker(channel.read(int.from_bytes(prefix, "little")))))
+    while request := _receive(channel):
+        _send(channel, _reply(adapter, Unpacker(request)))
 
 
-def _send(channel: BinaryIO, message: bytes) -> None:
+def _receive(channel: BufferedRWPair) -> bytes:
+    """Empty once the socket is closed."""
+    return channel.read(int.from_bytes(channel.read(LENGTH_BYTES), "little"))
+
+
+def _send(channel: BufferedRWPair, message: bytes) -> None:
     channel.write(framed(message))
     channel.flush()
 
@@ -76,22 +85,26 @@ def _cut(text: str) -> str:
     return text if len(text) <= _MESSAGE_LIMIT else f"{text[:_MESSAGE_LIMIT]}… (cut)"
 
 
-def main(descriptor: str, spec: str, memory_bytes: str, user_path: str) -> None:
-    die_with_parent()
-    # A program that the backend starts may be another Python, which our path would break.
-    del os.environ["PYTHONPATH"]
-    if user_path:
-        os.environ["PYTHONPATH"] = user_path
+def _settle_in(setup: dict[str, Any]) -> BackendSpec:
+    """Take on the surroundings of the process that ordered this child."""
+    os.chdir(setup["folder"])
+    os.environ.clear()
+    os.environ.update(setup["environment"])
+    sys.path[:], sys.argv[1:], tempfile.tempdir = setup["path"], [], None
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if limit := int(memory_bytes):
+    if limit := setup["memory_bytes"]:
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     faulthandler.enable(all_threads=False)
-    sys.argv[1:] = []
-    connection = socket.socket(fileno=int(descriptor))
-    connection.set_inheritable(False)
+    return BackendSpec(**setup["spec"])
+
+
+def main(orders: int) -> None:
+    gc.freeze()  # or each child's collector would touch, and so copy, every imported page
+    connection = fork_on_order(socket.socket(fileno=orders))
     with connection.makefile("rwb") as channel:
-        serve(channel, BackendSpec(**json.loads(spec)))  # type: ignore[arg-type]
+        if setup := _receive(channel):
+            serve(channel, _settle_in(json.loads(setup)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(int(sys.argv[1]))

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
@@ -36,22 +37,18 @@ class IsolatedBackend:
         self._launch()
 
     def _launch(self) -> None:
-        # The parallelism is across processes; a BLAS pool in each would only contend.
-        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "ORT_DISABLE_TELEMETRY": "1"}
-        # pytest may have added to the path, as its `pythonpath` setting does.
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
         # A child that crashes or is killed cannot remove its temporary files, so we do.
         self._scratch = tempfile.TemporaryDirectory(prefix="onnx-", ignore_cleanup_errors=True)
-        environment["TMPDIR"] = self._scratch.name
-        self._child = ChildProcess(
-            [sys.executable, "-P", "-u", "-m", f"{__package__}.child"],
-            [
-                json.dumps(asdict(self.spec)),
-                str(self._limits.memory_mb << 20),
-                os.environ.get("PYTHONPATH", ""),
-            ],
-            environment,
-        )
+        setup = {
+            "spec": asdict(self.spec),
+            "memory_bytes": self._limits.memory_mb << 20,
+            "folder": str(Path.cwd()),
+            "path": list(filter(None, sys.path)),  # with pytest's additions, such as `pythonpath`
+            "environment": os.environ
+            | {"ORT_DISABLE_TELEMETRY": "1", "TMPDIR": self._scratch.name},
+        }
+        self._child = ChildProcess()
+        self._child.expect(max(_START_SECONDS, self._limits.seconds), json.dumps(setup).encode())
         self._is_ready, self._served = False, 0
 
     def await_start(self) -> None:
@@ -63,7 +60,6 @@ class IsolatedBackend:
             self._launch()
         if self._is_ready:
             return
-        self._child.expect(max(_START_SECONDS, self._limits.seconds))
         wait_for([self._child])
         if self._child.state == "replied":
             greeting = Unpacker(self._child.reply).header

@@ -1,21 +1,19 @@
 """A supervised child process that answers one message at a time."""
 
-import ctypes
 import os
 import selectors
 import signal
 import socket
-import subprocess
-import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
+
+from onnx_conformance.runner.nursery import Fork
 
 LENGTH_BYTES = 8
 _KEPT_OUTPUT = 4000
 _CHUNK = 1 << 16
-_PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.25  # how soon a death is noticed while a grandchild holds the socket open
 
 State = Literal["waiting", "replied", "died", "timed out"]
@@ -32,33 +30,14 @@ def signal_name(exit_code: int | None) -> str:
     return next((each.name for each in signal.Signals if each == number), unnamed)
 
 
-def die_with_parent() -> None:
-    """So that not even a killed pytest leaves a hung backend behind."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
 class ChildProcess:
-    """Messages use a socket of their own, so nothing that the child prints can disturb them.
+    """Messages use a socket of their own, so nothing that the child prints can disturb them."""
 
-    The socket's descriptor is the argument after `program`.
-    """
-
-    def __init__(
-        self, program: Sequence[str], arguments: Sequence[str], environment: Mapping[str, str]
-    ) -> None:
+    def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
         self._printed, printing = os.pipe()
         with theirs:
-            self._process = subprocess.Popen(
-                [*program, str(theirs.fileno()), *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=printing,
-                stderr=printing,
-                pass_fds=[theirs.fileno()],
-                env=environment,
-                start_new_session=True,  # a group that Ctrl-C does not reach, and `kill` ends whole
-            )
+            self._process = Fork(theirs.fileno(), printing)
         os.close(printing)
         self._socket.setblocking(False)
         os.set_blocking(self._printed, False)
@@ -67,14 +46,13 @@ class ChildProcess:
         self._is_killed = False
         self.state: State = "waiting"
 
-    def expect(self, seconds: float, request: bytes | None = None) -> None:
+    def expect(self, seconds: float, request: bytes) -> None:
         """Start an exchange, which `wait_for` carries out."""
         self.state, self._received = "waiting", bytearray()
         self._seconds = seconds
-        if request is not None:
-            self._read_output()
-            self._output, self._unsent = b"", memoryview(framed(request))
-            self._send()
+        self._read_output()
+        self._output, self._unsent = b"", memoryview(framed(request))
+        self._send()
 
     @property
     def reply(self) -> bytes:
@@ -88,15 +66,13 @@ class ChildProcess:
     @property
     def exit_code(self) -> int | None:
         """Negative for a signal, and None while it runs."""
-        return self._process.poll()
+        return self._process.exit_code()
 
     def kill(self) -> None:
         if self._is_killed:
             return
         self._is_killed = True
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        self._process.kill()
         self._read_output()
         self._socket.close()
         os.close(self._printed)
@@ -116,8 +92,7 @@ class ChildProcess:
             self._read_output()  # what it printed just before
             self.state = "replied"
         elif has_exited or not is_open:
-            with suppress(subprocess.TimeoutExpired):  # let it finish dying, to learn how
-                self._process.wait(2)
+            self._process.exit_code(patience=2)  # let it finish dying, to learn how
             self.state = "died"
             self.kill()
         elif waited > self._seconds:

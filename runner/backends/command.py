@@ -19,7 +19,7 @@ from onnx_conformance.kernels.values import Value
 from onnx_conformance.runner.backends.adapter import Feeds, ProgramFailed
 from onnx_conformance.runner.backends.spec import COMMAND_PREFIX, BackendError, BackendSpec
 from onnx_conformance.runner.outcome import Answer, NoAnswer
-from onnx_conformance.runner.process import die_with_parent, signal_name
+from onnx_conformance.runner.process import signal_name
 
 _PLACEHOLDER = "{case}"
 _UNSUPPORTED = 77  # a skipped test, as Automake and Meson have it
@@ -53,7 +53,7 @@ class Command:
         """It shares our output, memory cap and process group, and so ends when we are ended."""
         words = [word.replace(_PLACEHOLDER, str(folder)) for word in self._words]
         try:
-            code = subprocess.call(words, preexec_fn=die_with_parent)
+            code = subprocess.call(words)
         except OSError as error:
             raise BackendError(f"{words[0]}: {error.strerror}") from None
         if code < 0:
