@@ -71,9 +71,9 @@ class Evaluation:
     def rerun(self, *inputs: Any, **attributes: Any) -> Sequence[Any]:
         """The node's unrounded outputs on other inputs, or with other attributes."""
         types = [type_string(x) for x in self.operands]
-        names = ["" if x is None else "wanted" for x in self.results]
+        wanted = [x is not None for x in self.results]
         arguments = {**self.attributes, **attributes}
-        call = KernelCall(builtin_registry(), self.schema, arguments, types, names)
+        call = KernelCall(builtin_registry(), self.schema, arguments, types, wanted)
         return call.unrounded(inputs[: len(types)], {})
 
     def on_magnitudes(self, *positions: int, **attributes: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import onnx
@@ -115,10 +116,12 @@ class _Compiler:
     ) -> Operation:
         domain = canonical_domain(node.domain)
         if schema is not None:
-            attributes = schema.with_defaults(attributes)
-            if self.registry.candidates(schema):
-                return _kernel(self.registry, schema, attributes, graphs, _trimmed(node.output))
-            return self._schema_function(node, schema, attributes)
+            if not self.registry.candidates(schema):
+                return self._schema_function(node, schema, schema.with_defaults(attributes))
+            wanted = tuple(map(bool, _trimmed(node.output)))
+            if all(each.kind is AttributeKind.INT for each in attributes.values()):
+                return _common_kernel(self.registry, schema, tuple(attributes.values()), wanted)
+            return _kernel(self.registry, schema, attributes, graphs, wanted)
         if local := self.functions.get((domain, node.op_type, node.overload)):
             plan = self.function(local, node, attributes)
             return lambda inputs, _: _call(plan, inputs)
@@ -163,20 +166,28 @@ def _function_body(
     return onnx.FunctionProto.FromString(body)
 
 
+@lru_cache(maxsize=1024)
+def _common_kernel(
+    registry: Registry, schema: Schema, attributes: tuple[Attribute, ...], wanted: tuple[bool, ...]
+) -> Operation:
+    """Most nodes are just like many others, and can share one dispatch."""
+    return _kernel(registry, schema, {each.name: each for each in attributes}, {}, wanted)
+
+
 def _kernel(
     registry: Registry,
     schema: Schema,
     attributes: Mapping[str, Attribute],
     graphs: Mapping[str, Plan],
-    output_names: Sequence[str],
+    wanted: Sequence[bool],
 ) -> Operation:
-    arguments = {name: attribute.argument() for name, attribute in attributes.items()}
+    arguments = {name: each.argument() for name, each in schema.with_defaults(attributes).items()}
     calls: dict[tuple[str | None, ...], KernelCall] = {}
 
     def run(inputs: list[Operand], scope: Scope) -> list[Operand]:
         types = tuple(map(type_string, inputs))
         if types not in calls:
-            calls[types] = KernelCall(registry, schema, arguments, types, output_names)
+            calls[types] = KernelCall(registry, schema, arguments, types, wanted)
         return calls[types](inputs, {name: Subgraph(plan, scope) for name, plan in graphs.items()})
 
     return run

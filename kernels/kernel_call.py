@@ -26,13 +26,13 @@ class KernelCall:
         schema: Schema,
         arguments: Mapping[str, Any],
         input_types: Sequence[str | None],
-        output_names: Sequence[str],
+        wanted_outputs: Sequence[bool],
     ) -> None:
         bound = schema.bind_types(input_types)
         types = {name: BY_TYPE_STRING.get(given, given) for name, given in bound.items()}
         self._definition = registry.select(schema, {**arguments, **types})
-        self._outputs = [schema.output_at(index) for index in range(len(output_names))]
-        self._output_names = output_names
+        self._outputs = [schema.output_at(index) for index in range(len(wanted_outputs))]
+        self._wanted_outputs = wanted_outputs
         self._checks_outputs = str(schema) not in _UNCHECKED_OUTPUTS
         self._output_types = [
             BY_TYPE_STRING.get(
@@ -44,7 +44,7 @@ class KernelCall:
         ]
         context = {
             "version": schema.version,
-            "output_count": len(output_names),
+            "output_count": len(wanted_outputs),
             "input_types": tuple(BY_TYPE_STRING.get(given or "") for given in input_types),
         }
         parameters = self._definition.parameters
@@ -66,8 +66,8 @@ class KernelCall:
         count = len(self._outputs)
         require(len(results) >= count, f"it has {len(results)} outputs here, not {count}")
         return [
-            self._finished(results[index], index) if name else None
-            for index, name in enumerate(self._output_names)
+            self._finished(results[index], index) if is_wanted else None
+            for index, is_wanted in enumerate(self._wanted_outputs)
         ]
 
     def _finished(self, result: Any, index: int) -> Operand:

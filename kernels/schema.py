@@ -127,6 +127,11 @@ def find_schema(domain: str, op: str, opset: int) -> Schema | None:
         raise Unsupported(f"{where} is newer than onnx {onnx.__version__}, which ends at {newest}")
     if domain == OWN:
         return OWN_SCHEMAS.get(op)
+    return _standard_schema(domain, op, opset)
+
+
+@cache
+def _standard_schema(domain: str, op: str, opset: int) -> Schema | None:
     try:
         version = onnx.defs.get_schema(op, opset, domain).since_version
     except onnx.defs.SchemaError:

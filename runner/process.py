@@ -1,7 +1,7 @@
 """A supervised child process that answers one message at a time."""
 
 import os
-import selectors
+import select
 import signal
 import socket
 import time
@@ -14,7 +14,7 @@ from onnx_conformance.runner.nursery import Fork
 LENGTH_BYTES = 8
 _KEPT_OUTPUT = 4000
 _CHUNK = 1 << 16
-_POLL_SECONDS = 0.25  # how soon a death is noticed while a grandchild holds the socket open
+_POLL_MILLISECONDS = 250  # how soon a death is noticed while a grandchild holds the socket open
 
 State = Literal["waiting", "replied", "died", "timed out"]
 
@@ -77,10 +77,9 @@ class ChildProcess:
         self._socket.close()
         os.close(self._printed)
 
-    def _watch(self, selector: selectors.BaseSelector) -> None:
-        events = selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0)
-        selector.register(self._socket, events)
-        selector.register(self._printed, selectors.EVENT_READ)
+    def _watch(self, poll: "select.poll") -> None:
+        poll.register(self._socket, select.POLLIN | (select.POLLOUT if self._unsent else 0))
+        poll.register(self._printed, select.POLLIN)
 
     def _advance(self, waited: float) -> None:
         has_exited = self.exit_code is not None
@@ -123,9 +122,9 @@ def wait_for(children: Sequence[ChildProcess]) -> None:
     """Carry out the children's exchanges side by side, until none is waiting."""
     start = time.monotonic()
     while waiting := [child for child in children if child.state == "waiting"]:
-        with selectors.PollSelector() as selector:
-            for child in waiting:
-                child._watch(selector)
-            selector.select(_POLL_SECONDS)
+        poll = select.poll()
+        for child in waiting:
+            child._watch(poll)
+        poll.poll(_POLL_MILLISECONDS)
         for child in waiting:
             child._advance(time.monotonic() - start)

@@ -23,6 +23,9 @@ def opset_before(model: onnx.ModelProto, op: str) -> int:
 
 def lowerings(model: onnx.ModelProto, opset: int) -> Iterator[onnx.ModelProto]:
     """Candidates only: either may mean something else. See `means_the_same`."""
+    standard = {node.op_type for node in model.graph.node if not canonical_domain(node.domain)}
+    if any(standard_versions().get(("", op), [0])[0] > opset for op in standard):
+        return  # the converter takes long to find that an operator did not exist yet
     restamped = onnx.ModelProto()
     restamped.CopyFrom(model)
     yield _stamped(restamped, opset)
