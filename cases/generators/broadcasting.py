@@ -26,6 +26,7 @@ _SHAPES: dict[str, tuple[Shape, Shape]] = {
     "empty": ((2, 0, 3), (1, 3)),
 }
 _OPERANDS = tuple(each for each in _SHAPES if each != "extremes")
+_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 # Before opset 7: the second shape and the axis, for a first shape of (2, 3, 4, 5).
 _LEGACY: dict[str, tuple[Shape, int | None]] = {
     "alike": ((2, 3, 4, 5), None),
@@ -165,14 +166,40 @@ def _register(operands: Operands, *ops: str, levels: tuple[str, ...] = _OPERANDS
         second, axis = _LEGACY[draw["operands"]]
         return Sample(*operands(draw, (2, 3, 4, 5), second), axis=axis)
 
+    @generator(
+        *ops,
+        until=6,
+        name="cube",
+        attributes={"broadcast": (1,), "axis": (0, 1)},
+        constants=(False,),
+        operands=("middle",),
+        where=lambda choice: choice.type() in (DataType.FLOAT, DataType.BOOL),
+    )
+    def legacy_cube(draw: Draw) -> Sample:
+        """Where all axes are equally long, only `axis` tells them apart."""
+        return Sample(*operands(draw, (3, 3, 3), (3,)))
+
 
 _register(_arithmetic, "Add", "Sub", "Mul", "Div", levels=tuple(_SHAPES))
 _register(_remainder, "Mod", levels=tuple(_SHAPES))
 _register(_power, "Pow", levels=tuple(_SHAPES))
-_register(_compared, "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_register(_compared, *_COMPARISONS)
 _register(_compared, "And", "Or", "Xor")
 _register(_bits, "BitwiseAnd", "BitwiseOr", "BitwiseXor")
 _register(_shifted, "BitShift")
+
+
+@generator(
+    *_COMPARISONS,
+    since=7,
+    name="nan",
+    constants=(False,),
+    where=lambda choice: choice.type().is_float,
+)
+def unordered(draw: Draw) -> Sample:
+    """Every comparison with NaN is false, so none is the negation of another."""
+    a, b = (draw.among(0, (WIDE,), (math.nan, 1, -math.inf)) for _ in range(2))
+    return Sample(a, b)
 
 
 @generator(

@@ -19,6 +19,16 @@ _CELL = 4
     flipped=(False, True),
     where=lambda c: not (c["flipped"] and c["center_point_box"]),
 )
+@generator(
+    "NonMaxSuppression",
+    name="crowded",
+    shape=((2, 2, WIDE),),
+    limit=(WIDE,),
+    iou=(0.21, 0.47),
+    score=(None,),
+    flipped=(False,),
+    constants=(False,),
+)
 def non_max_suppression(
     draw: Draw,
     shape: tuple[int, int, int],

@@ -43,7 +43,11 @@ def matmul(draw: Draw, shapes: str) -> Sample:
 
 
 _GEMM_SHAPES = ("matrices", "deep", "wide", "no_depth", "no_rows", "left_batch", "vector", "row")
-_GEMM_PRODUCTS = _PRODUCTS | {"vector": ((4,), (4, 3)), "row": ((1, 4), (4, 3))}
+_GEMM_PRODUCTS = _PRODUCTS | {
+    "vector": ((4,), (4, 3)),
+    "row": ((1, 4), (4, 3)),
+    "square": ((3, 3), (3, 3)),
+}
 
 
 def _is_decided_gemm(choice: Choice) -> bool:
@@ -70,6 +74,15 @@ def _is_decided_gemm(choice: Choice) -> bool:
     shapes=_GEMM_SHAPES,
     c=("full", "vector", "row", "column", "scalar", "omitted", "nan"),
     where=_is_decided_gemm,
+)
+@generator(
+    "Gemm",
+    since=7,
+    name="ambiguous",  # no shape tells a row from a column, or a matrix from its transpose
+    attributes={"transA": (None, 1), "transB": (None, 1)},
+    shapes=("square",),
+    c=("column", "row", "vector"),
+    where=lambda choice: choice.type() is DataType.FLOAT,
 )
 def gemm(draw: Draw, shapes: str, c: str, alpha: float, beta: float) -> Sample:
     left, right = _GEMM_PRODUCTS[shapes]

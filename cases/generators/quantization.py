@@ -25,17 +25,29 @@ _GRANULARITIES: dict[str, tuple[Shape, Shape, int | None, int | None]] = {
     "blocks": ((3, 8, 2), (3, 2, 2), None, 4),
     "ragged_blocks": ((3, 2, 7), (3, 2, 3), -1, 3),
 }
+_ORDINARY = tuple(_GRANULARITIES)
+# Where all axes are equally long, only `axis` tells them apart.
+_CUBES = {f"axis{axis}": ((3, 3, 3), (3,), axis, None) for axis in (0, 1, 2)}
+_GRANULARITIES |= _CUBES
 
 
 def _has_granularity(choice: Choice) -> bool:
     """Types meet each other, and the attributes, on data that has many elements."""
     shape, scale, _, block_size = _GRANULARITIES[choice["per"]]
     if not shape or 0 in shape:
-        return all(choice.type(name) in _PLAIN for name in choice.schema.type_parameters)
+        return _has_plain_types(choice)
     return choice.has("block_size") if block_size else not scale or choice.has("axis")
 
 
 _PLAIN = (DataType.FLOAT, DataType.UINT8)
+
+
+def _has_plain_types(choice: Choice) -> bool:
+    return all(choice.type(name) in _PLAIN for name in choice.schema.type_parameters)
+
+
+def _is_plain_cube(choice: Choice) -> bool:
+    return choice.has("axis") and _has_plain_types(choice) and choice.levels.get("saturate") is None
 
 
 def _placement(draw: Draw) -> dict[str, Any]:
@@ -86,10 +98,20 @@ def _exact_quotients(draw: Draw, shape: Shape) -> Array:
 @generator(
     "QuantizeLinear",
     attributes={"precision": (None, DataType.FLOAT.value, DataType.FLOAT16.value)},
-    per=tuple(_GRANULARITIES),
+    per=_ORDINARY,
     zero_point=(True, False),
     exact=(True, False),
     where=_can_quantize,
+)
+@generator(
+    "QuantizeLinear",
+    name="cube",
+    attributes={"precision": (None,)},
+    per=tuple(_CUBES),
+    zero_point=(True,),
+    exact=(True,),
+    constants=(False,),
+    where=_is_plain_cube,
 )
 def quantize(draw: Draw, per: str, exact: bool) -> Sample:
     shape, scale_shape, axis, block_size = _GRANULARITIES[per]
@@ -112,8 +134,14 @@ def quantize(draw: Draw, per: str, exact: bool) -> Sample:
     return Sample(x, scale, zero_point, output_dtype=output_dtype, **_placement(draw))
 
 
+@generator("DequantizeLinear", per=_ORDINARY, zero_point=(True, False), where=_has_granularity)
 @generator(
-    "DequantizeLinear", per=tuple(_GRANULARITIES), zero_point=(True, False), where=_has_granularity
+    "DequantizeLinear",
+    name="cube",
+    per=tuple(_CUBES),
+    zero_point=(True,),
+    constants=(False,),
+    where=_is_plain_cube,
 )
 def dequantize(draw: Draw, per: str) -> Sample:
     shape, scale_shape, _, _ = _GRANULARITIES[per]

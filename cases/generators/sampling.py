@@ -92,6 +92,21 @@ def grid_sample(draw: Draw, image: str, places: str, align_corners: int) -> Samp
     return Sample(x, grid.astype(draw.type(1).dtype))
 
 
+@generator(
+    "GridSample",
+    name="beyond",
+    attributes={"padding_mode": ("zeros", "border"), "align_corners": (None, 1)},
+    constants=(False,),
+    where=lambda choice: (
+        choice["mode"].endswith("cubic") and choice.type(0) is choice.type(1) is DataType.FLOAT
+    ),
+)
+def cubic_beyond_border(draw: Draw) -> Sample:
+    """Every tap is outside, so it is all one whether taps or positions are padded."""
+    grid = draw.among(1, (2, 3, 4, 2), (-1, 1)) * draw.numbers(1, (2, 3, 4, 2), 3, 5)
+    return Sample(draw.numbers(0, (2, 2, 4, 5)), grid)
+
+
 _GRIDS = {
     "plane": (2, 3, 4, 5),
     "volume": (2, 1, 3, 4, 2),

@@ -8,6 +8,7 @@ from onnx_conformance.cases.generation.choice import Choice
 from onnx_conformance.cases.generation.draw import WIDE, Draw, Shape
 from onnx_conformance.cases.generation.record import Sample, generator
 from onnx_conformance.cases.node_model import declared_type
+from onnx_conformance.kernels.datatypes import DataType
 
 _NEGATIVE_AXES_SINCE = 11
 
@@ -77,6 +78,18 @@ def _can_reshape(choice: Choice) -> bool:
 def reshape(draw: Draw, target: str) -> Sample:
     shape, asked = _RESHAPES[target]
     return Sample(draw.anything(0, shape), shape=asked)
+
+
+@generator(
+    "Reshape",
+    since=5,
+    name="zeros",
+    to=((0, 0), (0, 0, 5)),
+    where=lambda choice: choice.type() is DataType.FLOAT,
+)
+def reshape_empty(draw: Draw, to: Shape) -> Sample:
+    """Copied and literal zeros both fit an empty input, and give different shapes."""
+    return Sample(draw.anything(0, (2, 0, 3)), shape=to)
 
 
 @generator(
