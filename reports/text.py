@@ -29,7 +29,7 @@ def agreement(result: Result) -> str:
     """Who agrees with whom."""
     backend, oracle = result["backend"], result.get("oracle")
     if oracle is None:
-        return "No oracle gave a second opinion."
+        return "There is no third opinion."
     name = oracle["name"]
     match result.get("alone"):
         case "backend":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from onnx_conformance.cases.case import Case, DataSet
 from onnx_conformance.cases.waiver import BrokenProperty, Waiver
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.reports.results import DIFFERENCES, STATUSES, Finding
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Finding
 from onnx_conformance.runner.comparison import Comparison, compare
 from onnx_conformance.runner.outcome import NoAnswer, Outcome
 
@@ -26,8 +26,13 @@ class Assessment:
 
 def assess(case: Case, outcome: Outcome, waiver: Waiver | None) -> Assessment:
     assessment = _assess(case, outcome, waiver)
-    if outcome.lowered_opset is not None:
-        assessment.finding["lowered_opset"] = outcome.lowered_opset
+    if outcome.lowered_opset is None:
+        return assessment
+    if case.expected_from_reference and assessment.finding["status"] in FAILING:
+        # The older version may not decide these inputs, and has generated cases of its own.
+        message = f"it declines this opset; lowering to {outcome.lowered_opset} gave no pass"
+        return Assessment(outcome, Finding(status="unsupported", message=message))
+    assessment.finding["lowered_opset"] = outcome.lowered_opset
     return assessment
 
 

@@ -142,3 +142,9 @@ def test_another_projects_backend_option_is_left_alone(tmp_path, where):
     (tmp_path / where / "test_theirs.py").write_text(THEIR_TEST)
     for options in ([], ["--backend", "sqlite"]):
         assert "1 passed" in run_pytest(tmp_path, *options)
+
+
+def test_a_generated_case_is_not_failed_by_an_older_version(tmp_path):
+    options = ("--onnx-suite=generated", "--onnx-op=MeanVarianceNormalization", "--onnx-opset=29")
+    run_pytest(tmp_path, "--backend=onnxruntime", *options, "--onnx-report=out")
+    assert any("lowering" in r.get("message", "") for r in read_run(tmp_path / "out")["results"])
