@@ -118,7 +118,7 @@ class _Compiler:
         if schema is not None:
             if not self.registry.candidates(schema):
                 return self._schema_function(node, schema, schema.with_defaults(attributes))
-            wanted = tuple(map(bool, _trimmed(node.output)))
+            wanted = _wanted_outputs(schema, node.output)
             if all(each.kind is AttributeKind.INT for each in attributes.values()):
                 return _common_kernel(self.registry, schema, tuple(attributes.values()), wanted)
             return _kernel(self.registry, schema, attributes, graphs, wanted)
@@ -205,6 +205,15 @@ def _refusing(reason: Unsupported) -> Operation:
         raise Unsupported(str(reason))
 
     return run
+
+
+def _wanted_outputs(schema: Schema, names: Sequence[str]) -> tuple[bool, ...]:
+    """An unnamed variadic output keeps its place: it is still one of Split's parts."""
+    wanted = tuple(map(bool, names if schema.has_variadic_output else _trimmed(names)))
+    for index, formal in enumerate(schema.outputs):
+        if not (formal.optional or formal.variadic or any(wanted[index : index + 1])):
+            raise InvalidInput(f"the output {formal.name} is required")
+    return wanted
 
 
 def _trimmed(names: Iterable[str]) -> tuple[str, ...]:

@@ -77,11 +77,14 @@ class Subgraph:
     def output_types(self) -> Sequence[ValueType | None]:
         return self._plan.output_types
 
-    def __call__(self, *inputs: Operand) -> list[Operand]:
+    def checked_names(self, count: int) -> list[str]:
+        """The inputs that `count` values would feed."""
         names = list(self._plan.inputs)
-        if len(inputs) != len(names):
+        if count != len(names):
             names = list(self._plan.required_inputs())
-        require(
-            len(inputs) == len(names), f"its graph takes {len(names)} inputs, not {len(inputs)}"
-        )
+        require(count == len(names), f"its graph takes {len(names)} inputs, not {count}")
+        return names
+
+    def __call__(self, *inputs: Operand) -> list[Operand]:
+        names = self.checked_names(len(inputs))
         return self._plan.run(self._captured | dict(zip(names, inputs, strict=True)))

@@ -33,6 +33,7 @@ class KernelCall:
         self._definition = registry.select(schema, {**arguments, **types})
         self._outputs = [schema.output_at(index) for index in range(len(wanted_outputs))]
         self._wanted_outputs = wanted_outputs
+        self._may_omit_outputs = not schema.has_variadic_output
         self._checks_outputs = str(schema) not in _UNCHECKED_OUTPUTS
         self._output_types = [
             BY_TYPE_STRING.get(
@@ -64,7 +65,8 @@ class KernelCall:
     def __call__(self, inputs: Sequence[Operand], subgraphs: Mapping[str, Any]) -> list[Operand]:
         results = self.unrounded(inputs, subgraphs)
         count = len(self._outputs)
-        require(len(results) >= count, f"it has {len(results)} outputs here, not {count}")
+        fits = len(results) >= count if self._may_omit_outputs else len(results) == count
+        require(fits, f"it has {len(results)} outputs here, not {count}")
         return [
             self._finished(results[index], index) if is_wanted else None
             for index, is_wanted in enumerate(self._wanted_outputs)

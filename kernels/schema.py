@@ -59,6 +59,10 @@ class Schema:
     def type_parameters(self) -> dict[str, frozenset[str]]:
         return {p.type_parameter: p.types for p in (*self.inputs, *self.outputs)}
 
+    @property
+    def has_variadic_output(self) -> bool:
+        return self.outputs[-1].variadic
+
     def input_at(self, index: int) -> Parameter:
         return _parameter_at(self.inputs, index, "inputs")
 

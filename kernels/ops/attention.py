@@ -224,6 +224,7 @@ def rotary_embedding(
         0 <= rotated <= size and rotated % 2 == 0,
         f"rotary_embedding_dim must be even and within [0, {size}], not {rotated}",
     )
+    require_shape(sin_cache, cos_cache.shape, "sin_cache, like cos_cache,")
     half = rotated // 2
     cos = _per_token(cos_cache, position_ids, (batch, length, half), "cos_cache")
     sin = _per_token(sin_cache, position_ids, (batch, length, half), "sin_cache")

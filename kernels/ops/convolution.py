@@ -151,7 +151,7 @@ def col2im(columns: Array, image_shape: Array, block_shape: Array, **geometry: A
 def _kernel_of(x: Array, w: Array, kernel_shape: Sequence[int] | None) -> tuple[int, ...]:
     require_rank(w, len(spatial_shape(x)) + 2, "W")
     require(
-        not kernel_shape or tuple(kernel_shape) == w.shape[2:],
+        kernel_shape is None or tuple(kernel_shape) == w.shape[2:],
         f"kernel_shape {list(kernel_shape or ())} is not that of W, {list(w.shape[2:])}",
     )
     return w.shape[2:]

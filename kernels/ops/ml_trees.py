@@ -24,6 +24,7 @@ from onnx_conformance.kernels.ops.ml_rules import (
     positions_in,
 )
 from onnx_conformance.kernels.registry import kernel
+from onnx_conformance.kernels.rules import require_rank
 from onnx_conformance.kernels.schema import ML
 
 NODE_MODES = (*COMPARISONS, "LEAF")
@@ -50,10 +51,11 @@ class _Table:
         return self.ints(name) != 0 if is_set else np.zeros(self.length, bool)
 
     def _checked(self, name: str, column: Array) -> Array:
+        require_rank(column, 1, name)
         require(
             column.size == self.length, f"{name} must hold {self.length} values, not {column.size}"
         )
-        return column.ravel()
+        return column
 
 
 def _floats(attributes: Mapping[str, Any], name: str) -> Array:
@@ -62,7 +64,8 @@ def _floats(attributes: Mapping[str, Any], name: str) -> Array:
     given = [form for form in forms if form.size]
     require(len(given) <= 1, f"only one of {name} and {name}_as_tensor may be set")
     require(all(form.dtype.kind == "f" for form in given), f"{name} must hold floats")
-    return given[0].astype(np.float64).ravel() if given else np.zeros(0)
+    require(all(form.ndim == 1 for form in given), f"{name} must be 1-D")
+    return given[0].astype(np.float64) if given else np.zeros(0)
 
 
 def _member_sets(values: Array, modes: Array) -> tuple[Array, Array]:

@@ -103,11 +103,15 @@ def batch_normalization_by_outputs(
     *inputs: Array,
     epsilon: float,
     momentum: float,
+    version: int,
     output_count: int,
     spatial: int = 1,
     is_test: int = 0,
 ) -> tuple[Array, ...]:
     """Before opset 14, asking for more than Y is what selects training."""
+    x, scale = inputs[:2]
+    if version >= 7 and not spatial and x.ndim > 2:
+        require_shape(scale, x.shape[1:], "with spatial=0, scale")
     return batch_normalization(
         *inputs,
         epsilon=epsilon,

@@ -105,8 +105,9 @@ def dequantize_packed(x: Array, *, format: str, shape: tuple[int, ...], output_d
 
 
 def _bits_of(numbers: Array, width: int) -> Array:
-    octets = numbers.astype("<u8", order="C")[..., None].view(np.uint8)
-    return _joined(np.unpackbits(octets, axis=-1, count=width, bitorder="little"))
+    octets = numbers.astype("<u8", order="C").reshape(-1, 1).view(np.uint8)
+    bits = np.unpackbits(octets, axis=-1, count=width, bitorder="little")
+    return _joined(bits.reshape(*numbers.shape, width))
 
 
 def _numbers_of(stream: Array, count: int, width: int) -> Array:

@@ -89,6 +89,7 @@ def sequence_map(first: Tensors, *others: Tensors | Array, body: Subgraph) -> li
     columns = [x.items if isinstance(x, SequenceValue) else (x,) * length for x in (first, *others)]
     require(all(len(x) == length for x in columns), f"every sequence must have length {length}")
     if not length:
+        body.checked_names(len(columns))
         declared = map(SequenceType, body.output_types)
         return [SequenceValue(SequenceDescriptor.from_declared(each, 0), ()) for each in declared]
     samples = [body(*inputs) for inputs in zip(*columns, strict=True)]

@@ -65,9 +65,11 @@ def string_split(x: Array, *, delimiter: str = "", maxsplit: int = -1) -> tuple[
 
 
 @kernel("RegexFullMatch")
-def regex_full_match(x: Array, *, pattern: str = "") -> Array:
+def regex_full_match(x: Array, *, pattern: str | None = None) -> Array:
     import re2
 
+    if pattern is None:
+        raise InvalidInput("pattern must be given")
     options = re2.Options()
     options.log_errors = False
     try:

@@ -101,7 +101,7 @@ def spatial_shape(x: Array) -> tuple[int, ...]:
 
 def per_axis(values: Sequence[int] | None, length: int, name: str, *, least: int) -> Sequence[int]:
     """A list of strides, pads or the like, whose default is its least value."""
-    if not values:
+    if values is None:
         return [least] * length
     require(len(values) == length, f"{name} must hold {length} values, not {list(values)}")
     require(min(values) >= least, f"{name} must be at least {least}, not {list(values)}")

@@ -66,3 +66,10 @@ def test_invalid_packings_are_refused(op, count, attributes, rule):
     inputs = [np.uint8([250])] + ([] if count is None else [np.array(count)])
     with pytest.raises(InvalidInput, match=rule):
         ref(op, 29, inputs, **attributes)
+
+
+def test_codes_of_the_highest_rank_are_packed_and_unpacked():
+    codes = np.array([1, 2], np.uint8).reshape((1,) * 31 + (2,))
+    words = ref("Pack", 29, [codes], axis=-1, bits=4)
+    assert words.ravel().tolist() == [0x21]
+    assert_same(ref("Unpack", 29, [words, np.array(2)], axis=-1, bits=4), codes)

@@ -66,7 +66,9 @@ def test_batch_first_is_a_transposition(op, direction, seed):
 @pytest.mark.parametrize("op", GATES)
 @pytest.mark.parametrize("opset", [1, 3])
 def test_the_first_versions_agree_with_the_later_ones(op, opset):
-    assert_same(ref(op, opset, layer(op), output_sequence=1), ref(op, 14, layer(op)))
+    old = ref(op, opset, layer(op), outputs=2, output_sequence=1)
+    for actual, expected in zip(old, ref(op, 14, layer(op), outputs=2), strict=True):
+        assert_same(actual, expected)
 
 
 def test_narrow_types_are_rounded_once():
