@@ -118,6 +118,9 @@ class _Compiler:
         if schema is not None:
             if not self.registry.candidates(schema):
                 return self._schema_function(node, schema, schema.with_defaults(attributes))
+            if schema.inputs and schema.inputs[-1].variadic:
+                is_named = all(node.input[len(schema.inputs) - 1 :])
+                require(is_named, f"none of {schema.inputs[-1].name} can be left unnamed")
             wanted = _wanted_outputs(schema, node.output)
             if all(each.kind is AttributeKind.INT for each in attributes.values()):
                 return _common_kernel(self.registry, schema, tuple(attributes.values()), wanted)

@@ -25,6 +25,11 @@ def test_a_required_output_cannot_be_left_out(outputs):
         run_node(node, [X, np.array([1])])
 
 
+def test_the_last_variadic_input_cannot_be_left_out():
+    with pytest.raises(InvalidInput, match="none of inputs can be left unnamed"):
+        ref("Concat", 13, [X, None], axis=0)
+
+
 def test_a_node_takes_every_output_of_its_subgraph():
     branch = graph("g () => (a, b) { a = Constant<value_int=1>() b = Identity(a) }")
     with pytest.raises(InvalidInput, match="it has 2 outputs here, not 1"):
