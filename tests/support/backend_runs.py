@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import onnx
+from commands import heed_ctrl_c
 
 from onnx_conformance.cases.case import Case, DataSet
 from onnx_conformance.cases.folder_writer import case_files, write_files
@@ -52,6 +53,7 @@ def launch(folder, backends, *options, cwd=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        preexec_fn=heed_ctrl_c,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,11 @@ def environment(**variables):
     return os.environ | {"PYTHONPATH": os.pathsep.join(path), "COLUMNS": "200"} | variables
 
 
+def heed_ctrl_c():
+    """A shell's background job, as CI may be, hands down a SIGINT that is ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start_pytest(cwd, *arguments, **variables):
     return subprocess.Popen(
         [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *map(str, arguments)],
@@ -22,6 +28,7 @@ def start_pytest(cwd, *arguments, **variables):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
+        preexec_fn=heed_ctrl_c,
     )
 
 
