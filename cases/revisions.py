@@ -122,14 +122,16 @@ def _regions_fit(x: Tensor, rois: Tensor, batch_indices: Tensor, y: Tensor) -> b
     return bool(inside.all() and np.isin(batch_indices.numpy(), range(x.shape[0])).all())
 
 
+def _interpolated(rows: Array, positions: Array) -> Array:
+    return np.array([np.interp(positions, np.arange(len(row)), row) for row in rows])
+
+
 def _centres(start: float, end: float, count: int) -> Array:
     return np.asarray(start + max(end - start, 1) * (np.arange(count) + 0.5) / count)
 
 
 def pool_interpolated_samples(case: Case, data: DataSet, outputs: Sequence[Value]) -> DataSet:
-    """The other reading, throughout. SciPy interpolates, so that `ref` is not its own judge."""
-    from scipy import ndimage
-
+    """The other reading, throughout. numpy interpolates, so that `ref` is not its own judge."""
     given = _attributes(case)
     usual = {"mode": "max", "coordinate_transformation_mode": "output_half_pixel"}
     grid, scale = given.get("sampling_ratio", 0), given.get("spatial_scale", 1)
@@ -145,8 +147,7 @@ def pool_interpolated_samples(case: Case, data: DataSet, outputs: Sequence[Value
                 left, top, right, bottom = widen(rois.numpy())[roi]
                 ys, xs = _centres(top, bottom, rows * grid), _centres(left, right, columns * grid)
                 image = images[batch_indices.numpy()[roi], channel]
-                points = np.meshgrid(ys, xs, indexing="ij")
-                samples = ndimage.map_coordinates(image, points, order=1, mode="nearest")
+                samples = _interpolated(_interpolated(image, xs).T, ys).T
                 pooled[roi, channel] = samples.reshape(rows, grid, columns, grid).max(axis=(1, 3))
             return _expecting(data, round_to(pooled, stored.data_type))
     return data

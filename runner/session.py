@@ -1,5 +1,6 @@
 """The half of the plugin that collects and runs cases: in a serial run, or in each xdist worker."""
 
+import gc
 import hashlib
 import json
 from collections.abc import Generator, Iterator
@@ -49,7 +50,9 @@ class CaseRunner:
             self._prepare(session)
         except pytest.UsageError as error:
             self._refuse(str(error))
-        return (yield)
+        collected = yield
+        gc.freeze()  # modules and items live to the end, and pytest collects garbage repeatedly
+        return collected
 
     def _refuse(self, problem: str) -> None:
         """A worker hands the problem to its controller, which reports it once."""
