@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from functools import cache
 from itertools import combinations
 from typing import TypeAlias
 
@@ -15,7 +16,7 @@ class Covering:
     """A combination that no valid row seems to contain is dropped."""
 
     def __init__(self, sizes: Sequence[int], is_valid: Callable[[Row], bool]) -> None:
-        self._sizes, self._is_valid = sizes, is_valid
+        self._sizes, self._is_valid = sizes, cache(is_valid)
         self._random = random.Random(0)
         self.rows: dict[Row, None] = {}
 
@@ -61,11 +62,14 @@ class Covering:
         )
         if found := next(filter(self._is_valid, nearby), None):
             return found
-        anywhere = (
-            tuple(fixed.get(factor, int(self._random.random() * size)) for factor, size in factors)
-            for _ in range(_ATTEMPTS)
-        )
-        return next(filter(self._is_valid, anywhere), None)
+        draw = self._random.random
+        for _ in range(_ATTEMPTS):
+            levels = [int(draw() * size) for size in self._sizes]
+            for factor, level in fixed.items():
+                levels[factor] = level
+            if self._is_valid(row := tuple(levels)):
+                return row
+        return None
 
     def _improved(
         self, row: Row, fixed: dict[int, int], kept: Container[int], missing: Container[Combination]

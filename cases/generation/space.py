@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from functools import cache
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Space:
         self._parameters = list(inspect.signature(record.build).parameters)[1:]
 
     def _chosen(self, row: Row) -> dict[str, Any]:
-        return {name: each[i] for name, each, i in zip(self.names, self.levels, row, strict=True)}
+        return dict(zip(self.names, map(getitem, self.levels, row), strict=True))
 
     def is_valid(self, row: Row) -> bool:
         where = self.record.where

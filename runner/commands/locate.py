@@ -138,7 +138,8 @@ def _culprit_line(search: Search, nodes: Sequence[int], result: Result) -> str:
     labels = [f"#{index} {search.graph.steps[index].label}" for index in nodes]
     named = " + ".join(labels if len(labels) <= 6 else [*labels[:5], f"{len(labels) - 5} more"])
     used = f", {result['budget_used']} times the budget" if "budget_used" in result else ""
-    return f"  {named}: {status_phrase(result)}{used}; {result['message'].splitlines()[0][:200]}"
+    message = result.get("message", "it diverged once, but not when run again").partition("\n")[0]
+    return f"  {named}: {status_phrase(result)}{used}; {message[:200]}"
 
 
 def _summary(

@@ -87,6 +87,10 @@ class Search:
             case = with_container_tolerance(case, expected)
         culprit = self._run(f"{index}_{node.op_type}_{node.name}", [index], case)
         result = culprit.result
+        if result["status"] in ("unsupported", "error"):
+            # Within the model, a compiler works out shapes and axes before it meets the node.
+            folded = self._bench.run_case(culprit.entry, case, constants=True)
+            result = folded if folded["status"] == "pass" else result
         if result["status"] == "error" and isinstance(self._whole_outcome, Answer):
             entry["message"] = f"it runs within the model, but not alone: {result['message']}"
             return None
@@ -111,12 +115,7 @@ class Search:
     def _run(self, name: str, nodes: Sequence[int], case: Case) -> Culprit:
         subject = Subject.of(case.model)
         entry = Entry(f"{CASES_FOLDER}/{safe_name(name)}", subject, lambda: case)
-        result = self._bench.run_case(entry, case)
-        if result["status"] in ("unsupported", "error"):
-            # Within the model, a compiler works out shapes and axes before it meets the node.
-            folded = self._bench.run_case(entry, case, constants=True)
-            result = folded if folded["status"] == "pass" else result
-        return Culprit(nodes, entry, result)
+        return Culprit(nodes, entry, self._bench.run_case(entry, case))
 
     def _judge_whole(self, scope: Scope) -> Iterator[Culprit]:
         graph, outcome = self.graph, self._whole_outcome
