@@ -114,3 +114,11 @@ def test_a_usage_error_writes_nothing(network, backend, options, message):
     np.savez(network / "other.npz", x=np.zeros(1))
     assert message in locate(network, backend, *options, code=2)
     assert not (network / "out").exists()
+
+
+@pytest.mark.parametrize(("opset", "mask"), [(9, "float"), (10, "bool")])
+def test_an_old_dropouts_mask_is_not_decided(tmp_path, opset, mask):
+    text = f"""<ir_version: 4, opset_import: ["": {opset}]> g (float[4] x) => (float[4] y)
+               <{mask}[4] mask> {{y, mask = Dropout(x)}}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    assert "Judged 1 of 1 nodes" in locate(tmp_path, "onnxruntime")
