@@ -74,7 +74,6 @@ class TracedNode(TypedDict):
     op: str
     status: Status
     error: NotRequired[str]  # of the node alone, on the reference's inputs
-    inherited: NotRequired[str]  # of its output when the whole model runs
     case: NotRequired[str]  # the id of its result
     message: NotRequired[str]  # why it was not judged
 

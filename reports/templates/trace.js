@@ -22,7 +22,7 @@ function traceView() {
     Number.isNaN(numberOf(node.error)) ? (isCulprit(node) ? Infinity : -1) : numberOf(node.error);
   listed.sort((a, b) => isCulprit(b) - isCulprit(a) || size(b) - size(a) || a.index - b.index);
   const summary = `${counted(culprits.length, "culprit")} among ${counted(nodes.length, "node")}`;
-  const heads = ["Status", "Node, culprits first", "Its own error", "In the whole run"];
+  const heads = ["Status", "Node, culprits first", "Its own error"];
   return [
     h("h2", "The error along the graph"),
     h(
@@ -47,14 +47,13 @@ function nodeRow(node, result) {
       multiple(node.error) ??
         h("span.muted", isCulprit(node) ? "no comparable output" : "not judged"),
     ),
-    h("span.muted", multiple(node.inherited)),
     node.message && h("p.under.member.clipped", { title: node.message }, node.message),
   );
 }
 
 // Whole decades, with a row of their own for zero below them and for infinity above.
 function logScale(nodes) {
-  const errors = nodes.flatMap((node) => [node.error, node.inherited].map(numberOf));
+  const errors = nodes.map((node) => numberOf(node.error));
   const logs = errors.map(Math.log10).filter(Number.isFinite);
   const low = Math.max(-8, Math.floor(logs.reduce((a, b) => Math.min(a, b), -1)));
   const high = Math.ceil(logs.reduce((a, b) => Math.max(a, b), 1));
@@ -92,7 +91,7 @@ function traceChart(nodes, culprits, skipped, results) {
   const cross = (node) => `M${point(node, node.error)}m-5-5l10 10m0-10l-10 10`;
   // One path for each kind of mark, since an element for each of thousands of nodes is slow.
   const path = (kind, steps) => svg(`path.${kind}`, { d: steps.join("") });
-  const having = (key) => ordered.filter((node) => !Number.isNaN(numberOf(node[key])));
+  const measured = ordered.filter((node) => !Number.isNaN(numberOf(node.error)));
   const marks = culprits.slice(0, LINKED_CULPRITS).map((node) => {
     const result = results.get(node.case);
     const href = result && address({ case: result.case, backend: result.backend });
@@ -124,14 +123,8 @@ function traceChart(nodes, culprits, skipped, results) {
       skipped.map((node) => `M${point(node, "0")}m0 7v7`),
     ),
     path(
-      "inherited",
-      having("inherited").map((node, i) => `${i ? "L" : "M"}${point(node, node.inherited)}`),
-    ),
-    path(
       "own",
-      having("error")
-        .filter((node) => !isCulprit(node))
-        .map((node) => `M${point(node, node.error)}h0`),
+      measured.filter((node) => !isCulprit(node)).map((node) => `M${point(node, node.error)}h0`),
     ),
     path("budget", [level(1)]),
     path("culprit", culprits.slice(LINKED_CULPRITS).map(cross)),
@@ -140,7 +133,6 @@ function traceChart(nodes, culprits, skipped, results) {
   const caption = [
     "● a node's own error",
     "✕ a culprit",
-    "─ the error in the whole run",
     "╌ the budget",
     "| not judged",
   ];

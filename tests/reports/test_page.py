@@ -217,7 +217,7 @@ def test_the_trace_puts_culprits_first_and_above_the_budget(visit, tmp_path):
         {"index": i, "name": f"n{i}", "op": "Abs", "status": "pass", "error": f"{i % 7 / 10}"}
         for i in range(3000)
     ]
-    nodes[900] |= {"status": "mismatch", "error": "40", "inherited": "41", "case": "locate/n900"}
+    nodes[900] |= {"status": "mismatch", "error": "40", "case": "locate/n900"}
     nodes[2000] |= {"status": "mismatch", "error": "inf"}
     nodes[5] = {"index": 5, "name": "n5", "op": "If", "status": "unsupported", "message": "why"}
     trace = {"model": "net.onnx", "backend": "b", "nodes": nodes}
