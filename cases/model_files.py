@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 
 from onnx_conformance.cases.value_files import MAX_FILE_BYTES, parse_file
-from onnx_conformance.kernels.errors import blaming, require
+from onnx_conformance.kernels.errors import InvalidInput, blaming, require
 from onnx_conformance.kernels.tensor import Tensor
 
 
@@ -17,7 +17,38 @@ def read_model(path: Path) -> onnx.ModelProto:
         require(model.HasField("graph"), "the model has no graph")
         require(model.graph.output, "the model has no outputs")
         require(model.opset_import or model.ir_version < 3, "the model imports no opset")
+        for imports in (model.opset_import, *(each.opset_import for each in model.functions)):
+            for entry in imports:
+                require(0 <= entry.version < 2**31, f"{entry.version} is no opset version")
+        for name in _names(model):
+            # protobuf gives bytes where a string is not valid UTF-8.
+            if not isinstance(name, str):
+                raise InvalidInput(f"the name {name!r} is not valid UTF-8")
         return model
+
+
+def _names(model: onnx.ModelProto) -> Iterator[object]:
+    yield from (entry.domain for entry in model.opset_import)
+    yield from _graph_names(model.graph)
+    for function in model.functions:
+        yield from (function.name, function.domain, *function.input, *function.output)
+        yield from (entry.domain for entry in function.opset_import)
+        yield from _node_names(function.node)
+
+
+def _graph_names(graph: onnx.GraphProto) -> Iterator[object]:
+    yield from (info.name for info in (*graph.input, *graph.output))
+    yield from (tensor.name for tensor in graph.initializer)
+    yield from _node_names(graph.node)
+
+
+def _node_names(nodes: Iterable[onnx.NodeProto]) -> Iterator[object]:
+    for node in nodes:
+        yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+        for attribute in node.attribute:
+            yield attribute.name
+            if attribute.HasField("g"):
+                yield from _graph_names(attribute.g)
 
 
 def inline_external_data(model: onnx.ModelProto, folder: Path) -> None:

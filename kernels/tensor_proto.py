@@ -83,7 +83,8 @@ def _external_bytes(proto: onnx.TensorProto, size: int, folder: Path | None) -> 
 
 def _contained(location: str, folder: Path) -> Path:
     """The file at `location`, which not even a link may lead out of the model's folder."""
-    require(location and "\0" not in location, f"{location!r} is no location for external data")
+    is_path = isinstance(location, str) and location and "\0" not in location  # bytes if not UTF-8
+    require(is_path, f"{location!r} is no location for external data")
     path, folder = (folder / location).resolve(), folder.resolve()
     # A Hugging Face cache holds each file of `snapshots/` as a link into the `blobs/` beside it.
     stores = [parent.parent / "blobs" for parent in folder.parents if parent.name == "snapshots"]

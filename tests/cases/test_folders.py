@@ -72,6 +72,8 @@ def test_bfloat16_stored_as_uint16(tmp_path):
         ("model.onnx", b"", "no graph"),
         ("model.onnx", text_case(NEG).model_bytes[:20], "truncated"),
         ("model.onnx", text_case(NEG.replace("Neg(x)", "Neg(z)")).model_bytes, "before being"),
+        ("model.onnx", text_case(NEG).model_bytes.replace(b"Neg", b"N\xffg"), "not valid UTF-8"),
+        ("model.onnx", text_case(NEG, opset=-(2**40)).model_bytes, "no opset version"),
         (DATA, None, "missing"),
         (f"{DATA}/input_0.pb", None, "missing"),
         (f"{DATA}/input_0.pb", tensor_bytes(X)[:-3], "truncated"),
