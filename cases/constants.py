@@ -6,6 +6,7 @@ from dataclasses import replace
 import onnx
 
 from onnx_conformance.cases.case import Case, fed_inputs
+from onnx_conformance.cases.node_model import FIRST_IR_WITH_CONSTANTS
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.schema import canonical_domain, find_schema
@@ -30,7 +31,6 @@ _SETTINGS = frozenset(
 _SETTINGS_OF = {"ConstantOfShape": "input", "Loop": "M", "OneHot": "values", "TopK": "K"}
 # How many of their leading inputs are read for more than a shape or a type.
 _INPUTS_READ = {"Shape": 0, "Size": 0, "CastLike": 1}
-_FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input too
 
 
 def with_constants(case: Case) -> Case:
@@ -64,7 +64,7 @@ def _holding(model_bytes: bytes, constants: Iterable[Tensor]) -> bytes:
     graph = model.graph
     for tensor in constants:
         graph.initializer.append(tensor.to_proto())
-        if model.ir_version >= _FIRST_IR_WITH_CONSTANTS:  # or it would be only a default
+        if model.ir_version >= FIRST_IR_WITH_CONSTANTS:  # or it would be only a default
             del graph.input[[info.name for info in graph.input].index(tensor.name)]
     return bytes(model.SerializeToString())
 

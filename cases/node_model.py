@@ -18,6 +18,8 @@ from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, to_v
 
 _SUBGRAPH_OPSET = 26  # for the standard operators inside a node of another domain
 
+FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input too
+
 # The first IR version that has each type, from its code upwards.
 _IR_VERSION_OF_TYPE = {
     DataType.FLOAT6E2M3: 14,
@@ -122,7 +124,7 @@ def model_of(
     imports = [onnx.helper.make_opsetid(domain, opset) for domain, opset in opsets.items()]
     newest_type = max(types, default=DataType.FLOAT)
     ir_version = max(
-        4,  # before it, every initializer had to be an input too
+        FIRST_IR_WITH_CONSTANTS,
         onnx.helper.find_min_ir_version_for(imports, ignore_unknown=True),
         *(ir for first, ir in _IR_VERSION_OF_TYPE.items() if newest_type >= first),
     )

@@ -16,7 +16,7 @@ from onnx_conformance.kernels.rounding import widen
 from onnx_conformance.kernels.schema import canonical_domain, find_schema
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import TensorType, type_from_proto, type_to_proto
-from onnx_conformance.kernels.values import Operand, Value, to_operand, to_value, type_of
+from onnx_conformance.kernels.values import Operand, Value, to_value, type_of
 
 UNDECLARED = TensorType(None)
 _ENVELOPE_ULPS = 64
@@ -25,7 +25,7 @@ _ENVELOPE_ULPS = 64
 def reference_case(model: onnx.ModelProto, feeds: Sequence[Value], rule: str = "") -> Case:
     """Run the model, and fill in the type of each output that is `UNDECLARED`."""
     plan = compile_model(model)
-    scope = dict(zip(plan.required_inputs(), map(to_operand, feeds), strict=True))
+    scope = plan.bind(feeds)
     results = plan.run(scope)
     scope |= {**plan.initializers, **dict(zip(plan.outputs, results, strict=True))}
     budgets = node_budgets(model.graph.node[0], opsets_of(model), scope)

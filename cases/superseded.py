@@ -11,7 +11,7 @@ from onnx_conformance.cases.case import Case, DataSet
 from onnx_conformance.cases.waiver import Waiver
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
-from onnx_conformance.kernels.values import Value, to_operand, to_value
+from onnx_conformance.kernels.values import Value, to_value
 
 # The release from which each is right, and what was wrong before.
 _CORRECTIONS = {
@@ -31,8 +31,7 @@ def _expect_the_reference(case: Case, data: DataSet, outputs: Sequence[Value]) -
     """The reference passes the corrected case, so it stands in for the corrected values."""
     try:
         plan = compile_model(case.model)
-        given = dict(zip(plan.required_inputs(), map(to_operand, data.inputs), strict=True))
-        return replace(data, expected=tuple(map(to_value, plan.run(given))))
+        return replace(data, expected=tuple(map(to_value, plan.run(plan.bind(data.inputs)))))
     except (InvalidInput, Unsupported):
         return data
 

@@ -1,6 +1,6 @@
 """Runs a compiled graph."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
 from onnx_conformance.kernels.value_types import ValueType
-from onnx_conformance.kernels.values import Operand
+from onnx_conformance.kernels.values import Operand, Value, to_operand
 
 Scope: TypeAlias = Mapping[str, Operand]
 Operation: TypeAlias = Callable[[list[Operand], Scope], list[Operand]]
@@ -51,6 +51,10 @@ class Plan:
 
     def required_inputs(self) -> Iterator[str]:
         return (name for name in self.inputs if name not in self.initializers)
+
+    def bind(self, inputs: Iterable[Value]) -> dict[str, Operand]:
+        """The scope for inputs that are given by position, as a data set's are."""
+        return dict(zip(self.required_inputs(), map(to_operand, inputs), strict=True))
 
     def run(self, given: Scope) -> list[Operand]:
         scope = {**self.initializers, **given}

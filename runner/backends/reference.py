@@ -7,7 +7,7 @@ import onnx
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.registry import Registry, builtin_registry
-from onnx_conformance.kernels.values import Value, to_operand, to_value
+from onnx_conformance.kernels.values import Value, to_value
 from onnx_conformance.runner.backends.adapter import CaseBreaksSpec, Feeds, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.outcome import Answer
@@ -17,9 +17,7 @@ def run_reference(
     model: onnx.ModelProto, feeds: Feeds, registry: Registry | None = None
 ) -> list[tuple[Value, ...]]:
     plan = compile_model(model, registry=registry)
-    names = list(plan.required_inputs())
-    scopes = (dict(zip(names, map(to_operand, inputs), strict=True)) for inputs in feeds)
-    return [tuple(map(to_value, plan.run(scope))) for scope in scopes]
+    return [tuple(map(to_value, plan.run(plan.bind(inputs)))) for inputs in feeds]
 
 
 class Reference:

@@ -11,6 +11,7 @@ import onnx.utils
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.model_files import inline_external_data
+from onnx_conformance.cases.node_model import FIRST_IR_WITH_CONSTANTS
 from onnx_conformance.cases.randomness import is_random
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
 from onnx_conformance.kernels.errors import Unsupported
@@ -19,8 +20,6 @@ from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import type_to_proto
 from onnx_conformance.kernels.values import Operand, Value, to_operand, to_value, type_of
 from onnx_conformance.runner.outcome import Answer, Outcome
-
-_FIRST_IR_WITH_CONSTANTS = 4
 
 
 class ModelGraph:
@@ -124,7 +123,7 @@ class ModelGraph:
         """These nodes as a model, and its inputs from `scope`. Constants stay constants."""
         inputs, outputs = self.boundary(chosen)
         model = self._extractor.extract_model(inputs, outputs)
-        model.ir_version = max(model.ir_version, _FIRST_IR_WITH_CONSTANTS)
+        model.ir_version = max(model.ir_version, FIRST_IR_WITH_CONSTANTS)
         graph, feeds = model.graph, []
         del graph.input[:], graph.output[:], graph.value_info[:]
         for name in inputs:
