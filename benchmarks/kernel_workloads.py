@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from onnx_conformance.cases.case import fed_inputs
-from onnx_conformance.cases.node_model import NodeCall
+from onnx_conformance.cases.models.building import NodeCall
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.value_types import TensorType
 

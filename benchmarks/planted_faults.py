@@ -21,14 +21,14 @@ import onnx
 from fault_kinds import Behaviour, Call, Default, Fault
 
 from onnx_conformance.cases.case import Case, Entry
-from onnx_conformance.cases.errata import find_waiver
+from onnx_conformance.cases.official.errata import find_waiver
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.kernels.registry import KernelDef, Registry, builtin_registry
 from onnx_conformance.kernels.schema import Schema
 from onnx_conformance.reports.results import FAILING, Status
-from onnx_conformance.runner.assessment import assess
-from onnx_conformance.runner.backends.reference import run_reference
-from onnx_conformance.runner.outcome import Answer
+from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.backends.drivers.reference import run_reference
+from onnx_conformance.runner.judging.judge import assess
 
 FAULTS = [
     *faults_in_values.FAULTS,

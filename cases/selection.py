@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_conformance.cases.case import DEFAULT_DOMAIN, DiscoveryError, Entry, Subject
-from onnx_conformance.cases.official import node_entries
+from onnx_conformance.cases.official.suite import node_entries
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.schema import OWN, standard_versions
 
@@ -44,7 +44,7 @@ class Selection:
             suites = set(DEFAULT_SUITES)
         listed = [entry for suite in SUITES if suite in suites for entry in self._suite(suite)]
         if self.folders:
-            from onnx_conformance.cases.folders import folder_entries
+            from onnx_conformance.cases.storage.folders import folder_entries
 
             listed += folder_entries(self.folders)
         _require_distinct(listed)
@@ -87,10 +87,10 @@ class Selection:
         if suite == "node":
             return node_entries()
         if suite == "edge":
-            from onnx_conformance.cases.edge_case import edge_entries
+            from onnx_conformance.cases.edge.notation import edge_entries
 
             return edge_entries(ops)
-        from onnx_conformance.cases.generation.suite import Search, generated_entries
+        from onnx_conformance.cases.generated.suite import Search, generated_entries
 
         usual_budget = 0 if self.seed is None else DEFAULT_BUDGET
         search = Search(self.seed or 0, usual_budget if self.budget is None else self.budget)
@@ -160,7 +160,7 @@ def selection_of(case_ids: Collection[str]) -> Selection:
         return Selection()
     if suites != {"generated"}:
         return Selection(sorted(suites))
-    from onnx_conformance.cases.generation.suite import parse_id
+    from onnx_conformance.cases.generated.suite import parse_id
 
     origins = list(filter(None, map(parse_id, case_ids)))
     widest = max((search for _, search in origins), key=lambda each: each.budget, default=None)

@@ -10,7 +10,7 @@ from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import TensorType, type_from_proto
 from onnx_conformance.kernels.values import Value, describe
-from onnx_conformance.runner.backends.adapter import named_inputs
+from onnx_conformance.runner.backends.driver import named_inputs
 
 # The booleans, integers and real floats that numpy has without ml_dtypes.
 PLAIN_TYPES = frozenset(each for each in DataType if each <= DataType.UINT64) - {DataType.STRING}

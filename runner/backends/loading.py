@@ -2,7 +2,7 @@
 
 import importlib
 
-from onnx_conformance.runner.backends.adapter import Adapter
+from onnx_conformance.runner.backends.driver import Adapter
 from onnx_conformance.runner.backends.spec import BUILT_IN, BackendError, BackendSpec
 
 # The module that each extra provides, and the package that holds it.
@@ -16,7 +16,7 @@ EXTRAS = {
 def start_adapter(spec: BackendSpec) -> Adapter:
     name = "command" if spec.is_command else BUILT_IN.get(spec.target, "onnx_api")
     try:
-        module = importlib.import_module(f"{__package__}.{name}")
+        module = importlib.import_module(f"{__package__}.drivers.{name}")
     except ModuleNotFoundError as error:
         needed, package = EXTRAS.get(spec.target, ("", ""))
         if error.name != needed:

@@ -10,11 +10,11 @@ ENTRY_POINT_GROUP = "onnx_conformance.backends"
 # The module of `onnx_conformance.runner.backends` that defines each one's `start`.
 BUILT_IN = {
     REFERENCE: "reference",
-    "onnxruntime": "onnxruntime_adapter",
-    "onnx-reference": "onnx_reference_adapter",
-    "openvino": "openvino_adapter",
-    "opencv": "opencv_adapter",
-    "tract": "tract_adapter",
+    "onnxruntime": "onnxruntime_driver",
+    "onnx-reference": "onnx_reference_driver",
+    "openvino": "openvino_driver",
+    "opencv": "opencv_driver",
+    "tract": "tract_driver",
 }
 
 

@@ -8,11 +8,11 @@ import pytest
 from minilm import minilm_inputs, minilm_path
 from nodes import assert_same
 
-from onnx_conformance.cases.node_model import as_value
+from onnx_conformance.cases.models.building import as_value
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.values import to_operand
+from onnx_conformance.runner.backends.drivers.reference import run_reference
 from onnx_conformance.runner.backends.loading import start_adapter
-from onnx_conformance.runner.backends.reference import run_reference
 from onnx_conformance.runner.backends.spec import BackendSpec
 
 pytestmark = pytest.mark.real_models

@@ -10,8 +10,8 @@ import onnx
 from commands import heed_ctrl_c
 
 from onnx_conformance.cases.case import Case, DataSet
-from onnx_conformance.cases.folder_writer import case_files, write_files
-from onnx_conformance.cases.node_model import as_value
+from onnx_conformance.cases.models.building import as_value
+from onnx_conformance.cases.storage.folder_writer import case_files, write_files
 
 X = np.array([1, -2], np.float32)
 NEG = "(float[2] x) => (float[2] y) {y = Neg(x)}"

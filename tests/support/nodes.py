@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 
 from onnx_conformance.cases.case import Tolerance
-from onnx_conformance.cases.node_model import NodeCall, as_value
+from onnx_conformance.cases.models.building import NodeCall, as_value
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.value_types import TensorType
 from onnx_conformance.kernels.values import to_operand, type_of
+from onnx_conformance.runner.backends.drivers.reference import run_reference
 from onnx_conformance.runner.backends.loading import start_adapter
-from onnx_conformance.runner.backends.reference import run_reference
 from onnx_conformance.runner.backends.spec import BackendSpec
-from onnx_conformance.runner.comparison import compare
+from onnx_conformance.runner.judging.comparison import compare
 
 
 def _reference_values(call, outputs):

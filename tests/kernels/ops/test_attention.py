@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nodes import assert_like_onnxruntime, assert_same, normal, ref
 from scipy.special import softmax
 
-from onnx_conformance.cases.node_model import NodeCall
+from onnx_conformance.cases.models.building import NodeCall
 from onnx_conformance.kernels import backend
 from onnx_conformance.kernels.attribute import Graph
 from onnx_conformance.kernels.errors import InvalidInput

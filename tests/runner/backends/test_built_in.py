@@ -149,6 +149,8 @@ def test_openvino_cannot_import_its_telemetry(results, folder):
 def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra):
     module, package = EXTRAS[extra]
     monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, f"onnx_conformance.runner.backends.{extra}_adapter", False)
+    monkeypatch.delitem(
+        sys.modules, f"onnx_conformance.runner.backends.drivers.{extra}_driver", False
+    )
     with pytest.raises(BackendError, match=rf"pip install {package}`.*'\.\[{extra}\]'"):
         start_adapter(BackendSpec.parse(extra))

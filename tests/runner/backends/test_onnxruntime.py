@@ -5,12 +5,12 @@ import onnxruntime
 import pytest
 from backend_runs import NEG, X, results_of, statuses, text_case, write_cases
 
-from onnx_conformance.cases.node_model import NodeCall
+from onnx_conformance.cases.models.building import NodeCall
+from onnx_conformance.cases.models.lowering import lowerings, means_the_same
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.value_types import TensorType
 from onnx_conformance.runner.backends.loading import start_adapter
-from onnx_conformance.runner.backends.lowering import lowerings, means_the_same
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 # This provider has no kernels for standard operators, so it can only fall back to the CPU.

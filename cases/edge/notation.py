@@ -1,0 +1,108 @@
+"""The notation in which the `edge` suite is written."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx.parser
+
+from onnx_conformance.cases.case import Case, DataSet, Entry, Subject, Tolerance
+from onnx_conformance.cases.edge import families
+from onnx_conformance.cases.models.building import NodeCall, as_value, declared_type, model_of
+from onnx_conformance.kernels.compiler import opsets_of
+from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.errors import Unsupported
+from onnx_conformance.kernels.schema import newest_opset
+from onnx_conformance.kernels.values import Value
+
+INF, NAN = float("inf"), float("nan")
+EXACT = Tolerance(0, 0)
+
+
+def _typed(dtype: type) -> Callable[[Any], Array]:
+    return partial(np.array, dtype=dtype)
+
+
+f16, f32, f64 = map(_typed, (np.float16, np.float32, np.float64))
+i8, i32, i64, u8, u64 = map(_typed, (np.int8, np.int32, np.int64, np.uint8, np.uint64))
+booleans, strings = map(_typed, (np.bool_, object))
+
+
+@dataclass(frozen=True, slots=True)
+class EdgeCase:
+    name: str
+    rule: str
+    model: Callable[[], onnx.ModelProto]
+    inputs: Callable[[], tuple[Value, ...]]
+    expected: Sequence[Any]
+    tolerance: Tolerance
+    op: str = ""  # if it is known without building the model
+
+    def load(self) -> Case:
+        expected = tuple(as_value(x) for x in self.expected if x is not None)
+        data_set = DataSet(self.inputs(), expected)
+        return Case(self.model().SerializeToString(), (data_set,), self.tolerance, self.rule)
+
+
+def node_case(
+    name: str,
+    rule: str,
+    op: str,
+    opset: int,
+    inputs: Sequence[Any],
+    expected: Sequence[Any],
+    *,
+    domain: str = "",
+    constants: Collection[int] = (),
+    tolerance: Tolerance | None = None,
+    **attributes: Any,
+) -> EdgeCase:
+    """One node. `None` omits an input or an output; a list is a sequence and a dict a map."""
+    call = NodeCall(op, opset, inputs, attributes, domain, constants)
+
+    def model() -> onnx.ModelProto:
+        return call.model([None if x is None else declared_type(x) for x in expected])
+
+    return EdgeCase(name, rule, model, call.feeds, expected, tolerance or Tolerance(), op)
+
+
+def graph_case(
+    name: str,
+    rule: str,
+    opset: int,
+    text: str,
+    inputs: Sequence[Any],
+    expected: Sequence[Any],
+    *,
+    tolerance: Tolerance | None = None,
+) -> EdgeCase:
+    """A graph in ONNX's text syntax."""
+    return EdgeCase(
+        name,
+        rule,
+        lambda: model_of(onnx.parser.parse_graph(text), {"": opset}),
+        lambda: tuple(map(as_value, inputs)),
+        expected,
+        tolerance or Tolerance(),
+    )
+
+
+def edge_entries(ops: Collection[str] = ()) -> list[Entry]:
+    """Without the cases that need a newer onnx, or are plainly not about `ops` (in lower case)."""
+    entries = []
+    for module in pkgutil.iter_modules(families.__path__):
+        for case in importlib.import_module(f"{families.__name__}.{module.name}").CASES:
+            if ops and case.op and case.op.lower() not in ops:
+                continue
+            try:
+                model = case.model()
+            except Unsupported:
+                continue
+            if all(opset <= (newest_opset(d) or 0) for d, opset in opsets_of(model).items()):
+                entries.append(Entry(f"edge/{case.name}", Subject.of(model), case.load))
+    return sorted(entries, key=lambda entry: entry.id)

@@ -1,0 +1,148 @@
+"""Decides which rows of each record become cases, and lists them without building any."""
+
+import random
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, combinations, groupby, product
+from typing import Any
+
+from onnx_conformance.cases.case import Entry
+from onnx_conformance.cases.generated.covering import Combination, Covering, Row, changed
+from onnx_conformance.cases.generated.record import Record, records
+from onnx_conformance.cases.generated.space import Space
+from onnx_conformance.kernels.registry import builtin_registry
+from onnx_conformance.kernels.schema import standard_versions, versions_of
+
+_COMMON_OPSET = 13
+_ID = re.compile(r"generated/([a-z0-9]+)_.*?(?:_seed([0-9]+)-([0-9]+))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """`budget` more cases for each record and version, chosen and drawn from `seed`."""
+
+    seed: int = 0
+    budget: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """A generated case before it is built."""
+
+    space: Space
+    row: Row
+    suffix: str = ""
+
+    @property
+    def entry(self) -> Entry:
+        name = self.space.name(self.row) + self.suffix
+        load = partial(self.space.case, self.row, name)
+        return Entry(f"generated/{name}", self.space.subject(self.row), load)
+
+    def plainer(self, factor: int) -> "Point | None":
+        """With this factor at its first level, if it is not yet and may be."""
+        row = changed(self.row, factor, 0)
+        return replace(self, row=row) if row != self.row and self.space.is_valid(row) else None
+
+
+def generated_entries(ops: Collection[str], search: Search) -> list[Entry]:
+    """`ops` are in lower case; none means all."""
+    return [point.entry for point in points(ops, search)]
+
+
+def parse_id(case_id: str) -> tuple[str, Search] | None:
+    """The operator and the search that produce a generated case."""
+    match = _ID.fullmatch(case_id)
+    return (match[1], Search(int(match[2] or 0), int(match[3] or 0))) if match else None
+
+
+def find_point(case_id: str) -> Point | None:
+    origin = parse_id(case_id)
+    candidates = points([origin[0]], origin[1]) if origin else ()
+    return next((point for point in candidates if point.entry.id == case_id), None)
+
+
+def points(ops: Collection[str], search: Search) -> Iterator[Point]:
+    for domain, op in standard_versions():
+        if ops and op.lower() not in ops:
+            continue
+        for record in records().get(op, ()):
+            spaces = _spaces(record, domain, op)
+            yield from _covering_points(spaces)
+            for space, number in product(spaces, range(1, search.budget + 1)):
+                yield from _random_point(space, f"_seed{search.seed}-{number}")
+
+
+def _spaces(record: Record, domain: str, op: str) -> list[Space]:
+    return [
+        Space(record, schema)
+        for schema in versions_of(domain, op)
+        # The checker refuses a deprecated version.
+        if record.since <= schema.version <= record.until
+        and not schema.deprecated
+        and builtin_registry().candidates(schema)
+    ]
+
+
+def _behaviour(space: Space) -> Any:
+    """What two versions share if they differ only in their types."""
+    schema = space.schema
+    return (
+        [each.function for each in builtin_registry().candidates(schema)],
+        [formal.name for formal in (*schema.inputs, *schema.outputs)],
+        dict(schema.attributes),
+        space.levels[space.type_count :],
+    )
+
+
+def _covering_points(spaces: Sequence[Space]) -> Iterator[Point]:
+    """Each version gets every type and every level; combinations are not repeated for each."""
+    tried: set[Any] = set()
+
+    def untried(space: Space, wanted: Iterable[Combination]) -> Iterator[Combination]:
+        for combination in wanted:
+            key = tuple((space.names[f], str(space.levels[f][i])) for f, i in combination)
+            if key not in tried:
+                tried.add(key)
+                yield combination
+
+    kinds = (list(alike) for _, alike in groupby(spaces, key=_behaviour))
+    anchors = [next(filter(_is_widely_supported, alike), alike[-1]) for alike in kinds]
+    for space in spaces:
+        levels = [[(factor, i) for i in range(size)] for factor, size in enumerate(space.sizes)]
+        types, others = levels[: space.type_count], levels[space.type_count :]
+        covering = Covering(space.sizes, space.is_valid)
+        covering.add_plain(zip(chain(*types)))
+        interactions = _interactions(space, others) if space in anchors else []
+        # Factors meet each other in the commonest types, which no runtime will decline.
+        covering.add([*interactions, *zip(chain(*others))], keep_plain=range(len(types)))
+        if _is_widely_supported(space) and not space.record.moves_data:
+            varied = [each for each in types if len(each) > 1]
+            groups = (*combinations(varied, 2), *product(varied, others))
+            covering.add(untried(space, (pair for group in groups for pair in product(*group))))
+        yield from (Point(space, row) for row in covering.rows)
+
+
+def _interactions(space: Space, factors: list[list[tuple[int, int]]]) -> list[Combination]:
+    crossed = (
+        [levels for levels in factors if space.names[levels[0][0]] in names]
+        for names in space.record.crossed
+    )
+    groups = (group for group in (*crossed, *combinations(factors, 2)) if group)
+    return [combination for group in groups for combination in product(*group)]
+
+
+def _is_widely_supported(space: Space) -> bool:
+    """Whether this version is in force at or after the opset that most runtimes start from."""
+    schema = space.schema
+    versions = standard_versions()[schema.domain, schema.op]
+    return not any(schema.version < v <= _COMMON_OPSET for v in versions if not schema.domain)
+
+
+def _random_point(space: Space, suffix: str) -> Iterator[Point]:
+    rng = random.Random(f"{space.schema}{space.record.name}{suffix}")
+    rows = (tuple(int(rng.random() * size) for size in space.sizes) for _ in range(200))
+    if row := next(filter(space.is_valid, rows), None):
+        yield Point(space, row, suffix)

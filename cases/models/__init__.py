@@ -1,0 +1,1 @@
+"""Building, walking and posing models."""

@@ -1,0 +1,1 @@
+"""The `node` suite: the installed onnx's own cases, and their errata."""

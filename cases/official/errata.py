@@ -1,0 +1,91 @@
+"""The official cases whose stored values the spec does not back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.official import alternatives
+from onnx_conformance.cases.official.superseded import superseded_waiver
+from onnx_conformance.cases.tolerance.randomness import random_waiver
+from onnx_conformance.cases.waiver import Waiver
+
+
+@dataclass(frozen=True, slots=True)
+class Erratum:
+    """A user's folder may reuse a name, so the operators must match too, constants aside."""
+
+    names: Collection[str]  # patterns
+    graphs: Collection[str]  # patterns of the operators in order, joined by spaces
+    waiver: Waiver
+
+    def covers(self, name: str, case: Case) -> bool:
+        if not any(fnmatchcase(name, pattern) for pattern in self.names):
+            return False
+        ops = (node.op_type for node in case.model.graph.node if node.op_type != "Constant")
+        graph = " ".join(ops)
+        return any(fnmatchcase(graph, pattern) for pattern in self.graphs)
+
+
+ERRATA = (
+    Erratum(
+        ["test_cast_FLOAT*_to_*INT[24]", "test_castlike_FLOAT*_to_*INT[24]*"],
+        ["Cast", "CastLike"],
+        Waiver(
+            "Cast from floating point to fixed point is undefined out of range; "
+            "the elements in range match",
+            alternatives.accept_out_of_range,
+        ),
+    ),
+    Erratum(
+        ["test_logsoftmax_small_*_expanded", "test_logsoftmax_small_*_expanded_ver18"],
+        ["ReduceMax Sub Exp ReduceSum Log Sub"],
+        Waiver(
+            "the function body rounds 1 + a tiny sum before Log, which loses the stored digits; "
+            "the output is within that rounding",
+            alternatives.allow_rounded_sum,
+        ),
+    ),
+    Erratum(
+        ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"],
+        ["AveragePool"],
+        Waiver(
+            "the spec does not say whether the overhang of a ceil_mode window counts as padding; "
+            "the stored value counts it, and the output matches when it is left out",
+            alternatives.divide_without_overhang,
+        ),
+    ),
+    Erratum(
+        ["test_attention_4d_causal_fp16", "test_attention_4d_causal_fp16_expanded"],
+        ["Attention", "* MatMul * Softmax * MatMul *"],
+        Waiver(
+            "the stored value was rounded to float16 at every step inside Softmax, which the spec "
+            "does not ask for; the output is within the same tolerance of the exact value",
+            alternatives.accept_exact_attention,
+        ),
+    ),
+    Erratum(
+        ["test_dft_inverse", "test_dft_inverse_opset19"],
+        ["DFT"],
+        Waiver(
+            "where the spec's formula gives 0, the stored value is rounding noise above atol; "
+            "the output is within the same tolerance of the exact value",
+            alternatives.accept_exact_inverse_dft,
+        ),
+    ),
+    Erratum(
+        ["test_roialign_mode_max"],
+        ["RoiAlign"],
+        Waiver(
+            "the spec pools bilinearly interpolated samples, and the output does; "
+            "the stored value is the largest of their weighted corner terms",
+            alternatives.pool_interpolated_samples,
+        ),
+    ),
+)
+
+
+def find_waiver(name: str, case: Case) -> Waiver | None:
+    """The erratum of an official case, or else the properties of a random operator."""
+    listed = next((each.waiver for each in ERRATA if each.covers(name, case)), None)
+    return listed or superseded_waiver(name) or random_waiver(case)

@@ -1,0 +1,1 @@
+"""Cases as files: folders, values, manifests and packed bytes."""

@@ -1,0 +1,58 @@
+"""A case as the files of a standard case folder."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from onnx_conformance.cases.case import Case, Subject, fed_inputs
+from onnx_conformance.cases.storage.folders import EXTENSION, FORMAT_VERSION
+from onnx_conformance.cases.storage.value_files import serialize_value
+from onnx_conformance.kernels.value_types import type_from_proto
+from onnx_conformance.kernels.values import Value
+
+
+def case_files(case: Case, subject: Subject | None = None) -> dict[str, bytes]:
+    """The content of each file, by its path within the folder."""
+    files = {"model.onnx": case.model_bytes, "data.json": _settings(case, subject)}
+    for number, data in enumerate(case.data_sets):
+        folder = f"test_data_set_{number}"
+        files.update(_values(f"{folder}/input", data.inputs, fed_inputs(case.model)))
+        files.update(_values(f"{folder}/output", data.expected or (), case.model.graph.output))
+        for index, budget in enumerate(data.budgets):
+            if budget is not None:
+                files[f"{folder}/budget_{index}.pb"] = budget.to_proto().SerializeToString()
+    return files
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write into a folder that the caller has made its own; no file is replaced."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+
+
+def _values(
+    stem: str, values: Sequence[Value], infos: Iterable[onnx.ValueInfoProto]
+) -> Iterator[tuple[str, bytes]]:
+    for index, (value, info) in enumerate(zip(values, infos, strict=False)):
+        yield f"{stem}_{index}.pb", serialize_value(value, type_from_proto(info.type), info.name)
+
+
+def _settings(case: Case, subject: Subject | None) -> bytes:
+    own: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    if subject:
+        own["subject"] = {
+            key: getattr(subject, key) for key in ("op", "domain", "opset", "version")
+        }
+    if case.rule:
+        own["rule"] = case.rule
+    if case.expected_from_reference:
+        own["expected_from"] = "ref"
+    settings = {"rtol": case.tolerance.rtol, "atol": case.tolerance.atol, EXTENSION: own}
+    # With no line break in it, a checkout that converts them cannot change its hash.
+    return json.dumps(settings).encode()

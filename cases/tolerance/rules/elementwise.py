@@ -1,0 +1,83 @@
+"""Arithmetic, logic, casts and the mathematical functions of one tensor."""
+
+import numpy as np
+
+from onnx_conformance.cases.tolerance.error_model import (
+    FEW_ULPS,
+    Evaluation,
+    Slack,
+    Work,
+    error_rule,
+    exact,
+)
+from onnx_conformance.kernels.broadcasting import aligned
+from onnx_conformance.kernels.datatypes import Array
+
+exact("Abs", "Neg", "Sign", "Ceil", "Floor", "Round", "Max", "Min", "Clip", "Where")
+exact("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN")
+exact("And", "Or", "Xor", "Not", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot", "BitShift")
+exact("Cast", "CastLike", "BitCast")
+
+
+@error_rule("Add", "Sub", "Mul")
+def one_rounding(_: Evaluation) -> Work:
+    return Work(ulps=1)
+
+
+@error_rule("Div", "Reciprocal", "Sqrt", "Log", "Log1p", "Expm1")
+def few_ulps(_: Evaluation) -> Work:
+    return Work()
+
+
+@error_rule("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh")
+def inverse(_: Evaluation) -> Work:
+    """These are a root or a quotient, and then a logarithm or a series."""
+    return Work(ulps=2 * FEW_ULPS)
+
+
+@error_rule("Exp", "Cosh", "Sinh")
+def exponential(node: Evaluation) -> Work:
+    """Reducing the argument rounds it, and the function magnifies that."""
+    return Work(np.abs(node.inputs[0]), np.abs(node.outputs[0]))
+
+
+@error_rule("Sin", "Cos", "Tan")
+def periodic(node: Evaluation) -> Work:
+    """Reducing the argument rounds it, which moves the result along its slope."""
+    squared = np.square(node.outputs[0])
+    slope = 1 + squared if node.schema.op == "Tan" else np.sqrt(1 - squared)
+    return Work(2, np.abs(node.inputs[0]) * slope)
+
+
+@error_rule("Sum", "Mean")
+def variadic_sum(node: Evaluation) -> Work:
+    count = len(node.inputs)
+    return Work(count, node.on_magnitudes(*range(count)), ulps=1)
+
+
+@error_rule("Pow", discrete=True)
+def power(node: Evaluation) -> Work | Slack:
+    """Either exp(y log x), or y multiplications. An integer's fraction may round either way."""
+    x, y = node.inputs
+    y = aligned(y, x, node.attributes.get("broadcast"), node.attributes.get("axis"))
+    if node.input_type(0).is_integer:
+        return Slack((np.abs(x) > 1) & ((y < 0) | (y != np.floor(y))))
+    size = np.abs(node.outputs[0])
+    logarithm = np.abs(np.log(np.where(size > 0, size, 1)))
+    products = np.where((y == np.floor(y)) & np.isfinite(y), np.abs(y.astype(np.float64)), 0)
+    return Work(3 * logarithm + np.minimum(products, 64), size)
+
+
+@error_rule("Mod")
+def remainder(node: Evaluation) -> Slack | None:
+    """Exact until opset 28, whose formula rounds a quotient that may then reach a whole number."""
+    if node.schema.version < 28:
+        return None
+    a, b, rest = map(np.abs, (*node.inputs, node.outputs[0]))
+    error = float(node.input_type(0).float_info.eps) * (a + rest)
+    may_flip = (rest > 0) & (np.minimum(rest, b - rest) <= error)
+    return Slack(finite_or_zero(error + np.where(may_flip, b, 0)))
+
+
+def finite_or_zero(amount: Array) -> Array:
+    return np.where(np.isfinite(amount), amount, 0)

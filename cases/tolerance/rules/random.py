@@ -1,0 +1,21 @@
+"""Where numbers are drawn, `cases/randomness.py` judges them. Otherwise Dropout only copies."""
+
+import numpy as np
+
+from onnx_conformance.cases.tolerance.error_model import (
+    Allowance,
+    Evaluation,
+    Slack,
+    error_rule,
+    exact,
+)
+
+exact("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+exact("Bernoulli", "Multinomial")
+
+
+@error_rule("Dropout")
+def dropout(node: Evaluation) -> list[Allowance]:
+    """Before opset 12, the spec does not say what the mask holds in inference."""
+    is_open = node.schema.version < 12 and node.attributes.get("is_test", 1)
+    return [None, Slack(np.ones(())) if is_open else None]

@@ -1,0 +1,62 @@
+"""Fourier transforms, their windows and the mel filter bank."""
+
+import numpy as np
+
+from onnx_conformance.cases.tolerance.error_model import Evaluation, Slack, Work, error_rule
+from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.ops.signal import mel_corners
+
+_FLOAT_EPS = float(DataType.FLOAT.float_info.eps)
+_WINDOW_TERMS = 16  # mostly those of an angle of up to 2 pi
+
+
+def _fourier_sum(length: int, magnitude: Array) -> Work:
+    """Besides the sum itself, the formula rounds angles of up to 2 pi times the length."""
+    return Work(8 * (length + 1), magnitude)
+
+
+@error_rule("DFT")
+def dft(node: Evaluation) -> Work:
+    x, given, y = node.inputs[0], node.attributes, node.outputs[0]
+    axis = given["axis"] if "axis" in given else node.inputs[2]
+    axis = -2 if axis is None else np.asarray(axis).item()
+    length = max(x.shape[axis], y.shape[axis]) if node.inputs[1] is None else node.inputs[1].item()
+    used = np.abs(x).take(range(min(length, x.shape[axis])), axis)
+    total = used.sum(axis=(axis, -1), keepdims=True)
+    return _fourier_sum(
+        length, total * (1 + given["onesided"]) / length if given["inverse"] else total
+    )
+
+
+@error_rule("STFT")
+def stft(node: Evaluation) -> Work:
+    signal, step, window, length = node.inputs
+    sizes = np.abs(np.atleast_3d(signal)).sum(axis=2, keepdims=True)
+    weights = None if window is None else np.abs(window)
+    spectra = node.rerun(sizes, step, weights, length, onesided=0)[0]
+    return _fourier_sum(spectra.shape[2], spectra[:, :, :1, :1])
+
+
+@error_rule("BlackmanWindow", "HammingWindow", "HannWindow", discrete=True)
+def window(node: Evaluation) -> Work | Slack:
+    """The function bodies work in float, whatever the output's type."""
+    magnitude = abs(node.attributes.get("alpha", 0.5)) + abs(node.attributes.get("beta", 0.5))
+    if DataType.from_code(node.attributes["output_datatype"]).is_float:
+        return Work(_WINDOW_TERMS, magnitude, precision=DataType.FLOAT)
+    values = node.rerun(*node.inputs, output_datatype=DataType.DOUBLE)[0]
+    error = _WINDOW_TERMS * _FLOAT_EPS * magnitude
+    return Slack(np.nan_to_num(np.trunc(values + error) - np.trunc(values - error)))
+
+
+@error_rule("MelWeightMatrix", discrete=True)
+def mel_weights(node: Evaluation) -> Work | Slack:
+    """A band is undecided if one of its corners may snap to either of two bins."""
+    bands, length, rate, lower, upper = (x.item() for x in node.inputs)
+    hertz = mel_corners(bands, lower, upper)
+    error = 32 * _FLOAT_EPS * (700 + hertz) * (hertz > 0)
+    low, high = (np.floor((hertz + each) * (length + 1) / rate) for each in (-error, error))
+    flips = low != high
+    undecided = flips[:-2] | flips[1:-1] | flips[2:]
+    if DataType.from_code(node.attributes["output_datatype"]).is_float:
+        return Work(2 / _FLOAT_EPS, undecided, precision=DataType.FLOAT)
+    return Slack(undecided)

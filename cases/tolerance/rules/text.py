@@ -1,0 +1,17 @@
+"""Strings and images are exact. Only the weights of n-grams are rounded."""
+
+import numpy as np
+
+from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule, exact
+
+exact("ImageDecoder", "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit")
+
+
+@error_rule("TfIdfVectorizer")
+def weighted_counts(node: Evaluation) -> Work | None:
+    """A weight may be added once for each occurrence."""
+    weights = node.attributes.get("weights")
+    if node.attributes["mode"] == "TF" or not weights:
+        return None
+    counts = node.rerun(*node.inputs, mode="TF")[0]
+    return Work(counts, node.on_magnitudes(weights=tuple(np.abs(weights))), ulps=0)

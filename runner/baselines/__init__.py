@@ -1,0 +1,1 @@
+"""Known failures, and the gate that a run must pass."""

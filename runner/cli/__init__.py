@@ -1,0 +1,47 @@
+"""The `onnx-conformance` command, for everything that is not a test run."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from onnx_conformance.cases.case import DiscoveryError
+from onnx_conformance.kernels.errors import InvalidInput
+from onnx_conformance.reports.files import ReportError
+from onnx_conformance.reports.text import printable
+from onnx_conformance.runner.backends.spec import BackendError
+from onnx_conformance.runner.cli import commands
+
+USAGE_ERROR = 2
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="onnx-conformance",
+        description="Tools around the ONNX conformance cases, which pytest --backend=NAME runs.",
+    )
+    parser.add_argument("--version", action="version", version=version("onnx-conformance"))
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        text = module.__doc__ or ""
+        command = subparsers.add_parser(
+            found.name.replace("_", "-"), help=text.partition("\n")[0], description=text
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except (BackendError, DiscoveryError, InvalidInput, ReportError, OSError) as error:
+        print(printable(f"onnx-conformance: error: {error}"), file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,37 @@
+"""Arguments that several commands share, with the meaning that they have under pytest."""
+
+import argparse
+import math
+from pathlib import Path
+
+from onnx_conformance.runner.backends.spec import BackendSpec
+from onnx_conformance.runner.pipeline import Bench
+from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
+
+
+def add_output(parser: argparse.ArgumentParser, text: str, *, required: bool = True) -> None:
+    parser.add_argument("--output", type=Path, metavar="DIR", required=required, help=text)
+
+
+def add_backend(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    parser.add_argument(
+        "--backend", metavar="NAME", required=required, help="as for pytest, with its options"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="for each run on the backend (default: %(default)g)",
+    )
+
+
+def start_bench(backend: str, timeout: float, oracle: str | None = None) -> Bench:
+    spec = BackendSpec.parse(backend)
+    return Bench(spec, spec.oracle(oracle), Limits(timeout))
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number above zero, not {text}")
+    return float(text)

@@ -1,0 +1,51 @@
+"""Compare two runs: what regressed, what was fixed and what is new.
+
+It exits with 1 if a backend regressed or fails a new case, or if the later run is incomplete.
+"""
+
+import argparse
+from itertools import groupby
+from pathlib import Path
+
+from onnx_conformance.reports.changes import (
+    changed_runtime,
+    compare_runs,
+    count_changes,
+    describe_change,
+    is_setback,
+)
+from onnx_conformance.reports.files import ReportError
+from onnx_conformance.reports.folder import write_report
+from onnx_conformance.reports.results import RESULTS_FILE, read_results
+from onnx_conformance.reports.text import printable, scope_warnings
+from onnx_conformance.runner.cli.arguments import add_output
+
+_LISTED = 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", type=Path, help="the earlier results.json, or its folder")
+    parser.add_argument("after", type=Path, help="the later one")
+    add_output(parser, "write the later run's report there, with the changes", required=False)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    before, after = read_results(arguments.before), read_results(arguments.after)
+    output: Path | None = arguments.output
+    if output and arguments.before.resolve() in (output.resolve(), output.resolve() / RESULTS_FILE):
+        raise ReportError(f"{output} holds the earlier run; choose another folder")
+    comparison = after["comparison"] = compare_runs(before, after)
+    lines = [*scope_warnings(after), count_changes(comparison)]
+    for kind, group in groupby(comparison["changes"], lambda change: change["kind"]):
+        changes = list(group)
+        lines.append(f"{kind}:")
+        lines += (
+            f"  {change['case']} on {changed_runtime(change)}: {describe_change(change)}"
+            for change in changes[:_LISTED]
+        )
+        if len(changes) > _LISTED:
+            lines.append(f"  and {len(changes) - _LISTED} more, which a report (--output) lists")
+    if output:
+        lines.append(f"report: {write_report(after, output)}")
+    print(printable("\n".join(lines)))
+    return int(any(map(is_setback, comparison["changes"])) or not after.get("complete", True))

@@ -1,0 +1,18 @@
+"""Render a results.json again: the page, the Markdown summary and the scoreboard's file."""
+
+import argparse
+from pathlib import Path
+
+from onnx_conformance.reports.folder import write_report
+from onnx_conformance.reports.results import read_results
+from onnx_conformance.runner.cli.arguments import add_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", type=Path, help="a results.json, or the folder that holds it")
+    add_output(parser, "where the report goes; it may be the folder that holds the results")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    print(f"report: {write_report(read_results(arguments.results), arguments.output)}")
+    return 0

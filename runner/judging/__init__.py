@@ -1,0 +1,1 @@
+"""From the runtimes' answers to a result."""

@@ -1,0 +1,191 @@
+"""Gathers the bounded evidence that a result keeps about a divergence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Literal
+
+import numpy as np
+import onnx
+
+from onnx_conformance.cases.case import Case, DataSet, fed_inputs
+from onnx_conformance.kernels.attribute import Attribute, AttributeKind
+from onnx_conformance.kernels.tensor import Tensor
+from onnx_conformance.kernels.values import Value, describe
+from onnx_conformance.reports.evidence import (
+    Evidence,
+    InputEvidence,
+    NodeSummary,
+    OutputError,
+    OutputEvidence,
+    WrongElement,
+)
+from onnx_conformance.reports.results import DIFFERENCES
+from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.judging.comparison import Difference, ElementErrors
+from onnx_conformance.runner.judging.error_charts import allowed_ulp, heat_map, ulp_histogram
+from onnx_conformance.runner.judging.judge import Assessment
+from onnx_conformance.runner.judging.previews import cut, element_text, preview, worst_positions
+
+_NODES = 12
+_VALUES = 24
+_PREVIEWS = 8
+
+
+def gather_evidence(case: Case, backend: Assessment, oracle: Assessment | None) -> Evidence:
+    """About the first data set on which the backend, or else the oracle, went wrong."""
+    sides = [side for side in (backend, oracle) if side is not None]
+    index = next((side.failing_data_set for side in sides if side.failing_data_set is not None), 0)
+    data, graph = case.data_sets[index], case.model.graph
+    own, second = _observation(backend, index), _observation(oracle, index)
+    differences = [*own.differences, *second.differences]
+    wrong = {difference.output for difference in differences}
+    listed = sorted(range(len(graph.output)), key=lambda each: each not in wrong)[:_VALUES]
+    outputs = [
+        _output(graph.output[each].name, each, data, own, second, rank < _PREVIEWS)
+        for rank, each in enumerate(listed)
+    ]
+    first_wrong = [d for d in differences if d.errors and d.output == listed[0]]
+    tolerance = f"rtol {case.tolerance.rtol:g}, atol {case.tolerance.atol:g}"
+    evidence = Evidence(
+        rule=cut(case.rule),
+        data_set=index,
+        tolerance="an error budget for each element" if any(data.budgets) else tolerance,
+        nodes=[_node(node) for node in graph.node[:_NODES]],
+        node_count=len(graph.node),
+        inputs=list(islice(_inputs(case, data, first_wrong), _VALUES)),
+        input_count=len(data.inputs) + len(graph.initializer),
+        outputs=outputs,
+        output_count=len(graph.output),
+    )
+    if data.expected is not None:
+        origin: Literal["ref", "stored"] = "ref" if case.expected_from_reference else "stored"
+        evidence["expected_from"] = "oracle" if data.expected is second.outputs else origin
+    return evidence
+
+
+@dataclass(frozen=True, slots=True)
+class _Observation:
+    """What one runtime gave for one data set."""
+
+    outputs: Sequence[Value] | None
+    differences: Sequence[Difference]
+
+    def differences_in(self, output: int) -> list[Difference]:
+        return [each for each in self.differences if each.output == output]
+
+
+def _observation(side: Assessment | None, data_set: int) -> _Observation:
+    if side is None or not isinstance(side.outcome, Answer):
+        return _Observation(None, ())
+    differences = side.comparisons[data_set].differences if side.comparisons else ()
+    return _Observation(side.outcome.outputs[data_set], differences)
+
+
+def _inputs(case: Case, data: DataSet, wrong: Sequence[Difference]) -> Iterator[InputEvidence]:
+    """One of the same shape as the wrong output shows the elements that the output does."""
+    fed = zip((info.name for info in fed_inputs(case.model)), data.inputs, strict=True)
+    stored = ((each.name, Tensor.from_proto(each)) for each in case.model.graph.initializer)
+    for rank, (name, value) in enumerate(chain(fed, stored)):
+        given = InputEvidence(name=cut(name), summary=describe(value))
+        if rank >= len(data.inputs):
+            given["constant"] = True
+        if rank < _PREVIEWS:
+            shape = value.shape if isinstance(value, Tensor) else None
+            alike = [d for d in wrong if d.errors and d.errors.shape == shape]
+            given["value"] = preview(value, alike)
+        yield given
+
+
+def _output(
+    name: str, index: int, data: DataSet, own: _Observation, second: _Observation, in_full: bool
+) -> OutputEvidence:
+    output = OutputEvidence(name=cut(name))
+    first, other = own.differences_in(index), second.differences_in(index)
+    if first:
+        output["backend_error"] = _output_error(first, in_full)
+    if other:
+        output["oracle_error"] = _output_error(other, in_full)
+    if in_full:
+        both = [*first, *other]
+        if data.expected and index < len(data.expected):
+            output["expected"] = preview(_as_judged(data.expected[index], both), both)
+        if own.outputs and index < len(own.outputs):
+            output["backend"] = preview(own.outputs[index], both, marked=first)
+        if second.outputs and index < len(second.outputs):
+            output["oracle"] = preview(second.outputs[index], both, marked=other)
+    return output
+
+
+def _as_judged(expected: Value, differences: Sequence[Difference]) -> Value:
+    """An erratum may have revised the stored value."""
+    if isinstance(expected, Tensor) and differences and (errors := differences[0].errors):
+        return Tensor.from_numpy(errors.expected.reshape(errors.shape))
+    return expected
+
+
+def _node(node: onnx.NodeProto) -> NodeSummary:
+    return NodeSummary(
+        op=cut(node.op_type),
+        inputs=_names(node.input),
+        outputs=_names(node.output),
+        attributes={
+            cut(proto.name): cut(_attribute_text(Attribute.from_proto(proto)))
+            for proto in node.attribute[:_VALUES]
+        },
+    )
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    more = [f"… ({len(names)} in all)"] if len(names) > _VALUES else []
+    return [*map(cut, names[:_VALUES]), *more]
+
+
+def _attribute_text(attribute: Attribute) -> str:
+    if (ints := attribute.as_ints()) is not None:
+        return str(list(ints))
+    if (number := attribute.as_float()) is not None:
+        return str(np.float32(number))
+    match attribute.kind:
+        case AttributeKind.INT | AttributeKind.STRING:
+            return repr(attribute.argument())
+        case AttributeKind.STRINGS:
+            return repr(list(attribute.argument()))
+        case AttributeKind.FLOATS:
+            return f"[{', '.join(map(str, np.array(attribute.value, np.float32)))}]"
+        case AttributeKind.TENSOR:
+            first = map(element_text, attribute.value.numpy().flat[:_VALUES])
+            more = ", …" if attribute.value.element_count > _VALUES else ""
+            return f"{attribute.value} [{', '.join(first)}{more}]"
+    return f"({attribute.kind.name.lower()})"
+
+
+def _output_error(differences: Sequence[Difference], with_charts: bool) -> OutputError:
+    difference = min(differences, key=lambda each: DIFFERENCES.index(each.kind))
+    error = OutputError(message=f"{difference.path} {difference.message}".strip())
+    if errors := difference.errors:
+        error["worst"] = [_wrong_element(errors, index) for index in worst_positions(errors)]
+        error["max_absolute"] = _error_text(errors.absolute.max())
+        error["max_relative"] = _error_text(errors.relative.max())
+        error["max_ulp"] = _error_text(errors.ulps.max())
+        if with_charts and errors.wrong.size > 1:
+            error["heat_map"] = heat_map(errors)
+        if with_charts and errors.data_type.is_inexact:
+            error["histogram"] = ulp_histogram(errors)
+            error["allowed_ulp"] = _error_text(allowed_ulp(errors))
+    return error
+
+
+def _wrong_element(errors: ElementErrors, index: int) -> WrongElement:
+    return WrongElement(
+        index=[int(each) for each in np.unravel_index(index, errors.shape)],
+        expected=element_text(errors.expected[index]),
+        actual=element_text(errors.actual[index]),
+        absolute=_error_text(errors.absolute[index]),
+        relative=_error_text(errors.relative[index]),
+        ulp=_error_text(errors.ulps[index]),
+    )
+
+
+def _error_text(error: Any) -> str:
+    return f"{error:.3g}"

@@ -1,0 +1,86 @@
+"""Conformance cases as pytest nodes, and statuses as pytest outcomes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from onnx_conformance.cases.case import Entry
+from onnx_conformance.reports.results import FAILING, Result, is_divergence
+from onnx_conformance.reports.text import describe_result, printable
+from onnx_conformance.runner.backends.spec import BackendError
+from onnx_conformance.runner.baselines.baseline import Baseline
+from onnx_conformance.runner.pipeline import Bench
+from onnx_conformance.runner.plugin.hints import add_reproduce_commands
+from onnx_conformance.runner.plugin.options import id_part
+from onnx_conformance.runner.plugin.settings import Settings
+
+
+class Divergence(Exception):
+    """A failed case; the message is the whole report."""
+
+
+class BackendCases(pytest.Collector):
+    def __init__(
+        self,
+        *,
+        entries: Sequence[Entry],
+        bench: Callable[[], Bench],
+        settings: Settings,
+        baseline: Baseline | None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.entries, self.bench, self.settings, self.baseline = entries, bench, settings, baseline
+
+    def collect(self) -> Iterator["CaseItem"]:
+        for entry in self.entries:
+            yield CaseItem.from_parent(self, name=id_part(entry.id), entry=entry)
+
+
+class CaseItem(pytest.Item):
+    parent: BackendCases
+
+    def __init__(self, *, entry: Entry, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.entry = entry
+        self.upcoming: Entry | None = None  # the next case for the same backend
+        self.result: Result | None = None
+
+    def runtest(self) -> None:
+        settings, baseline = self.parent.settings, self.parent.baseline
+        try:
+            result = self.result = self.parent.bench().run(
+                self.entry, self.upcoming, constants=settings.constants
+            )
+        except BackendError as error:  # it no longer starts, so every later case would say so too
+            self.session.shouldstop = str(error)
+            raise Divergence(printable(str(error))) from None
+        if is_divergence(result):
+            result["rerun"] = settings.rerun_command(result["backend"], self.nodeid)
+            add_reproduce_commands(result, settings)
+        status, reason = result["status"], printable(result.get("message", ""))
+        if settings.update_baseline and status in FAILING:
+            pytest.xfail(f"recorded in the baseline: {status}")
+        if baseline and not settings.update_baseline:
+            if change := baseline.regression(result):
+                raise Divergence(f"{change}\n{describe_result(result)}")
+            if status in FAILING:
+                pytest.xfail(printable(baseline.known_failure(result)))
+        if status in FAILING or (settings.strict_oracle and is_divergence(result)):
+            raise Divergence(describe_result(result))
+        if status == "unsupported":
+            pytest.skip(reason)
+        if status == "disputed":
+            pytest.xfail(reason)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, Divergence):
+            return str(excinfo.value)
+        if isinstance(excinfo.value, pytest.xfail.Exception):  # rendering a traceback is slow
+            return str(excinfo.value.msg)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.name} on {self.parent.name}"

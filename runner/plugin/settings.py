@@ -1,0 +1,154 @@
+"""What a run was asked to do, from the command line and the ini file."""
+
+import math
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+from onnx_conformance.runner.plugin.options import id_part, pasted_id
+from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    backends: Mapping[str, tuple[BackendSpec, BackendSpec | None]]  # with its oracle, by name
+    pasted_ids: Sequence[str]
+    suites: Sequence[str]
+    folders: Sequence[Path]
+    ops: Sequence[str]
+    domains: Sequence[str]
+    types: Sequence[str]
+    excluded_types: Sequence[str]
+    opsets: str
+    seed: int | None
+    budget: int | None
+    limits: Limits
+    constants: bool
+    strict_oracle: bool
+    report: Path | None
+    baseline: Path | None
+    update_baseline: bool
+    shard: tuple[int, int] | None
+    rerun_options: Sequence[str]  # those that change what one case does
+
+    def rerun_command(self, backend: str, test_id: str) -> str:
+        return shlex.join(["pytest", f"--backend={backend}", *self.rerun_options, test_id])
+
+
+def read_settings(config: pytest.Config) -> Settings:
+    given = _Given(config)
+    pasted = [match for match in map(pasted_id, config.args) if match]
+    named = config.getoption("onnx_backend") or []
+    labels = set(map(id_part, named))
+    try:
+        specs = map(BackendSpec.parse, named + [m[2] for m in pasted if m[2] not in labels])
+        backends = {spec.name: (spec, spec.oracle(given.text("oracle"))) for spec in specs}
+    except BackendError as error:
+        raise pytest.UsageError(str(error)) from None
+    baseline, update = given.path("baseline"), config.getoption("onnx_update_baseline")
+    if update and baseline is None:
+        raise pytest.UsageError("--onnx-update-baseline needs --onnx-baseline=FILE")
+    return Settings(
+        backends=backends,
+        pasted_ids=[match[1] for match in pasted],
+        suites=given.names("suite"),
+        folders=given.folders(),
+        ops=given.names("op"),
+        domains=given.names("domain"),
+        types=given.names("type"),
+        excluded_types=given.names("exclude_type"),
+        opsets=given.text("opset"),
+        seed=given.whole_number("seed"),
+        budget=given.whole_number("budget"),
+        limits=Limits(
+            given.number("timeout", DEFAULT_TIMEOUT), math.ceil(given.number("memory", 0))
+        ),
+        constants=given.flag("constants"),
+        strict_oracle=given.flag("strict_oracle"),
+        report=given.path("report"),
+        baseline=baseline,
+        update_baseline=update,
+        shard=_shard(config.getoption("onnx_shard")),
+        rerun_options=given.as_typed(
+            "cases", "oracle", "timeout", "memory", "constants", "strict_oracle"
+        ),
+    )
+
+
+class _Given:
+    """An option wins over its ini key. Paths in the ini file are relative to that file."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._ini_folder = config.inipath.parent if config.inipath else config.rootpath
+
+    def text(self, name: str) -> str:
+        option = self._config.getoption(f"onnx_{name}")
+        return str(self._config.getini(f"onnx_{name}") if option is None else option).strip()
+
+    def flag(self, name: str) -> bool:
+        return bool(self._config.getoption(f"onnx_{name}") or self._config.getini(f"onnx_{name}"))
+
+    def names(self, name: str) -> list[str]:
+        option = self._config.getoption(f"onnx_{name}")
+        if name == "suite" and self._config.getoption("onnx_cases") and not option:
+            return []
+        values = option or self._config.getini(f"onnx_{name}")
+        names = [each for value in values for each in value.replace(",", " ").split()]
+        if option and not names:
+            raise pytest.UsageError(f"--onnx-{name.replace('_', '-')} was given an empty list")
+        return names
+
+    def number(self, name: str, default: float) -> float:
+        if not (text := self.text(name)):
+            return default
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not 0 < number < math.inf:
+            raise pytest.UsageError(f"--onnx-{name} must be a number above zero, not {text!r}")
+        return number
+
+    def whole_number(self, name: str) -> int | None:
+        if (text := self.text(name)) and not text.isdecimal():
+            raise pytest.UsageError(f"--onnx-{name} must be a whole number, not {text!r}")
+        return int(text) if text else None
+
+    def path(self, name: str) -> Path | None:
+        return self._resolved(name, text) if (text := self.text(name)) else None
+
+    def folders(self) -> list[Path]:
+        option = self._config.getoption("onnx_cases")
+        stored = [] if self._config.getoption("onnx_suite") else self._config.getini("onnx_cases")
+        return [self._resolved("cases", text) for text in option or stored]
+
+    def _resolved(self, name: str, text: str) -> Path:
+        typed = self._config.getoption(f"onnx_{name}") is not None
+        return (Path.cwd() if typed else self._ini_folder) / Path(text).expanduser()
+
+    def as_typed(self, *names: str) -> list[str]:
+        arguments = []
+        for name in names:
+            flag, value = f"--onnx-{name.replace('_', '-')}", self._config.getoption(f"onnx_{name}")
+            if value is True:
+                arguments.append(flag)
+            elif value:
+                arguments += [
+                    f"{flag}={v}" for v in (value if isinstance(value, list) else [value])
+                ]
+        return arguments
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*([0-9]+)\s*/\s*([0-9]+)\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise pytest.UsageError(f"--onnx-shard must be I/N with I from 1 to N, not {text!r}")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+import onnx
+from commands import environment, run_command, run_pytest
+
+from onnx_conformance.cases.storage.folders import read_case
+
+BACKEND = "--backend=planted,op=ScatterND,ignores=reduction"
+CASE = "generated/scatternd_16_float_reduction-add_duplicates_constants"
+
+
+def test_a_failing_case_shrinks_to_a_valid_one_that_fails_alike(tmp_path):
+    assert "mismatch in value" in run_command(tmp_path, "shrink", CASE, BACKEND, "--output=small")
+    case = read_case(tmp_path / "small")
+    onnx.checker.check_model(case.model, full_check=True)
+    assert sum(x.element_count for x in case.data_sets[0].inputs) <= 8
+    run_pytest(tmp_path, BACKEND, "--onnx-cases=small", code=1)
+    run_pytest(tmp_path, "--backend=onnxruntime", "--onnx-cases=small")
+    script = subprocess.run([sys.executable, "small/reproduce.py"], cwd=tmp_path, env=environment())
+    assert script.returncode == 1
+
+
+def test_a_passing_case_is_refused(tmp_path):
+    arguments = (CASE, "--backend=onnxruntime", "--output=small")
+    assert "nothing to shrink" in run_command(tmp_path, "shrink", *arguments, code=2)
