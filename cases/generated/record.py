@@ -47,11 +47,12 @@ class Record:
     name: str
 
 
-_RECORDS: dict[str, list[Record]] = {}
+_RECORDS: dict[tuple[str, str], list[Record]] = {}  # by domain and name
 
 
 def generator(
     *ops: str,
+    domain: str = "",
     since: int = 1,
     until: int = 2**31,
     attributes: Mapping[str, Sequence[Any]] | None = None,
@@ -77,14 +78,14 @@ def generator(
             build, since, until, factors, attributes or {}, crossed, where, moves_data, name
         )
         for op in ops:
-            _RECORDS.setdefault(op, []).append(record)
+            _RECORDS.setdefault((domain, op), []).append(record)
         return build
 
     return register
 
 
 @cache
-def records() -> Mapping[str, Sequence[Record]]:
+def records() -> Mapping[tuple[str, str], Sequence[Record]]:
     for module in pkgutil.iter_modules(nodes.__path__):
         importlib.import_module(f"{nodes.__name__}.{module.name}")
     return _RECORDS

@@ -68,7 +68,7 @@ def points(ops: Collection[str], search: Search) -> Iterator[Point]:
     for domain, op in standard_versions():
         if ops and op.lower() not in ops:
             continue
-        for record in records().get(op, ()):
+        for record in records().get((domain, op), ()):
             spaces = _spaces(record, domain, op)
             yield from _covering_points(spaces)
             for space, number in product(spaces, range(1, search.budget + 1)):

@@ -51,7 +51,7 @@ def _check_counts(
     )
 
 
-def check_trials(happened: Array, chance: Array, slack: float, event: str) -> None:
+def check_trials(happened: Array, chance: Array, margin: float, event: str) -> None:
     """Counted in bands of chance too, or errors at its two ends could cancel."""
     bands = [(low / 4, high / 4) for low in range(4) for high in range(4, low, -1)]
     members = [(chance >= low) & (chance <= high) for low, high in bands]
@@ -63,10 +63,10 @@ def check_trials(happened: Array, chance: Array, slack: float, event: str) -> No
         low, high = bands[band]
         return f"elements {event}" + (f" at chances of {low:g} to {high:g}" if band else "")
 
-    _check_counts(hits, trials, mean - slack, mean + slack, describe)
+    _check_counts(hits, trials, mean - margin, mean + margin, describe)
 
 
-def check_classes(samples: Array, chances: Array, slack: float) -> None:
+def check_classes(samples: Array, chances: Array, margin: float) -> None:
     """Row by row, and over all rows, since each may have only a few samples."""
     (rows, classes), size = chances.shape, samples.shape[1]
     if not samples.size:
@@ -77,7 +77,7 @@ def check_classes(samples: Array, chances: Array, slack: float) -> None:
     def in_cell(cell: int) -> str:
         return f"samples of row {cell // classes} are class {cell % classes}"
 
-    _check_counts(counts, size, chances - slack, chances + slack, in_cell)
+    _check_counts(counts, size, chances - margin, chances + margin, in_cell)
     by_index = np.broadcast_to(np.arange(classes), chances.shape)
     for order, first in ((by_index, "first"), (np.argsort(-chances, axis=1), "likeliest")):
         hits = np.take_along_axis(counts, order, 1).sum(axis=0).cumsum()
@@ -86,7 +86,7 @@ def check_classes(samples: Array, chances: Array, slack: float) -> None:
         def among(last: int, first: str = first) -> str:
             return f"samples are among the {last + 1} {first} classes"
 
-        _check_counts(hits, samples.size, mean - slack, mean + slack, among)
+        _check_counts(hits, samples.size, mean - margin, mean + margin, among)
 
 
 def _check_range(samples: Array, low: float, high: float) -> None:

@@ -2,7 +2,7 @@
 
     allowed = eps * (ulps * |result| + terms / 2 * magnitude) + smallest normal
 
-Each operator's rule, in `budgets/`, supplies only the work that its formula does.
+Each operator's rule, in `rules/`, supplies only the work that its formula does.
 """
 
 import importlib
@@ -40,8 +40,8 @@ class Work:
 
 
 @dataclass(frozen=True, slots=True)
-class Slack:
-    """An allowance in the output's own units, where rounding may flip a discrete result."""
+class Budget:
+    """The allowed error, stated outright: for a discrete result that rounding may flip."""
 
     amount: Array
 
@@ -90,32 +90,34 @@ def _widened(operand: Operand) -> Any:
 
 
 # One allowance for all float outputs, or a list with one for each output. None is exact.
-Allowance: TypeAlias = Work | Slack | None
+Allowance: TypeAlias = Work | Budget | None
 Rule: TypeAlias = Callable[[Evaluation], Allowance | Sequence[Allowance]]
 RuleFunction = TypeVar("RuleFunction", bound=Rule)
 
-_RULES: dict[str, tuple[Rule, bool]] = {}
+_RULES: dict[tuple[str, str], tuple[Rule, bool]] = {}  # by domain and name
 
 
-def error_rule(*ops: str, discrete: bool = False) -> Callable[[RuleFunction], RuleFunction]:
-    """A rule is asked only if an output is a float, unless it has `Slack` for `discrete` ones."""
+def error_rule(
+    *ops: str, domain: str = "", discrete: bool = False
+) -> Callable[[RuleFunction], RuleFunction]:
+    """Register a rule. It is asked only if an output is a float, unless it is `discrete`."""
 
     def register(rule: RuleFunction) -> RuleFunction:
         for op in ops:
-            if _RULES.setdefault(op, (rule, discrete))[0] is not rule:
+            if _RULES.setdefault((domain, op), (rule, discrete))[0] is not rule:
                 raise ValueError(f"{op} has two error rules")
         return rule
 
     return register
 
 
-def exact(*ops: str) -> None:
+def exact(*ops: str, domain: str = "") -> None:
     """These operators only move, choose or compare elements."""
-    error_rule(*ops)(lambda _: None)
+    error_rule(*ops, domain=domain)(lambda _: None)
 
 
 @cache
-def error_rules() -> Mapping[str, tuple[Rule, bool]]:
+def error_rules() -> Mapping[tuple[str, str], tuple[Rule, bool]]:
     for module in pkgutil.iter_modules(rules.__path__):
         importlib.import_module(f"{rules.__name__}.{module.name}")
     return _RULES
@@ -123,7 +125,7 @@ def error_rules() -> Mapping[str, tuple[Rule, bool]]:
 
 def error_budgets(evaluation: Evaluation) -> list[Array | None]:
     """The error allowed in each element of each output; None where it must be exact."""
-    rule, is_discrete = error_rules()[evaluation.schema.op]
+    rule, is_discrete = error_rules()[evaluation.schema.domain, evaluation.schema.op]
     types = [DataType.of(y) if isinstance(y, np.ndarray) else None for y in evaluation.results]
     if not is_discrete and not any(each and each.is_inexact for each in types):
         return [None] * len(types)
@@ -137,7 +139,7 @@ def error_budgets(evaluation: Evaluation) -> list[Array | None]:
 
 
 def _budget(allowance: Allowance, result: Array, data_type: DataType) -> Array | None:
-    if isinstance(allowance, Slack):
+    if isinstance(allowance, Budget):
         amount = np.broadcast_to(allowance.amount, result.shape).astype(np.float64)
         return amount if amount.any() else None
     if allowance is None or not data_type.is_inexact:

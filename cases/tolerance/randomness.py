@@ -59,13 +59,13 @@ def _ones(x: Array, name: str) -> Array:
 
 
 def _bernoulli(call: _Call) -> Check:
-    p, slack = widen(call.inputs[0]), resolution(DataType.of(call.inputs[0]))
+    p, margin = widen(call.inputs[0]), resolution(DataType.of(call.inputs[0]))
 
     def check(outputs: Outputs) -> None:
         ones = _ones(outputs[0], "the output")
         demand(not ones[p == 0].any(), "a probability of 0 gave 1")
         demand(ones[p == 1].all(), "a probability of 1 gave 0")
-        distributions.check_trials(ones, p, slack, "are 1")
+        distributions.check_trials(ones, p, margin, "are 1")
 
     return check
 
@@ -73,7 +73,7 @@ def _bernoulli(call: _Call) -> Check:
 def _expanded_bernoulli(comparison: str, call: _Call) -> Check:
     """Judged by what its nodes say: `Greater(uniform, p)` is 1 with probability 1 - p."""
     require((call.attributes["low"], call.attributes["high"]) == (0, 1), "it is another function")
-    p, slack = widen(call.inputs[0]).clip(0, 1), resolution(DataType.of(call.inputs[0]))
+    p, margin = widen(call.inputs[0]).clip(0, 1), resolution(DataType.of(call.inputs[0]))
     chance = 1 - p if comparison == "Greater" else p
 
     def check(outputs: Outputs) -> None:
@@ -81,7 +81,7 @@ def _expanded_bernoulli(comparison: str, call: _Call) -> Check:
         # Not the converse: a sample may be rounded to either end of the range.
         impossible = p == (1 if comparison == "Greater" else 0)
         demand(not ones[impossible].any(), "a uniform sample was outside [0, 1]")
-        distributions.check_trials(ones, chance, slack, "are 1")
+        distributions.check_trials(ones, chance, margin, "are 1")
 
     return check
 

@@ -10,6 +10,7 @@ from onnx_conformance.cases.generated.nodes.control_flow import subgraph
 from onnx_conformance.cases.generated.record import Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.attention import merge_heads
+from onnx_conformance.kernels.schema import PREVIEW
 from onnx_conformance.kernels.value_types import TensorType
 
 _BATCH = 2
@@ -175,6 +176,7 @@ def _modifier(draw: Draw, kind: str | None, shape: tuple[int, ...]) -> onnx.Grap
 
 @generator(
     "FlexAttention",
+    domain=PREVIEW,
     attributes={"scale": (None, 0.3)},
     score_mod=(None, "bias", "mask", "weigh"),
     prob_mod=(None, "weigh"),

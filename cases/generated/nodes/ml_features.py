@@ -8,6 +8,7 @@ from onnx_conformance.cases.generated.choice import Choice, element_types
 from onnx_conformance.cases.generated.draw import WIDE, Draw
 from onnx_conformance.cases.generated.record import Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.schema import ML
 from onnx_conformance.kernels.values import MapValue
 
 _Shape = tuple[int, ...]
@@ -28,14 +29,20 @@ def distinct_keys(draw: Draw, data_type: DataType, count: int) -> Array:
 
 
 @generator(
-    "ArrayFeatureExtractor", shape=((3, 4), (2, 3, 5), (1, WIDE)), count=(3, 1, 9), moves_data=True
+    "ArrayFeatureExtractor",
+    domain=ML,
+    shape=((3, 4), (2, 3, 5), (1, WIDE)),
+    count=(3, 1, 9),
+    moves_data=True,
 )
 def array_feature_extractor(draw: Draw, shape: _Shape, count: int) -> Sample:
     indices = draw.integers(DataType.INT64, (count,), 0, shape[-1] - 1)
     return Sample(draw.anything("T", shape), indices)
 
 
-@generator("Binarizer", attributes={"threshold": (1.0, None, -1.5, 2.0**24)}, shape=_ANY_RANK)
+@generator(
+    "Binarizer", domain=ML, attributes={"threshold": (1.0, None, -1.5, 2.0**24)}, shape=_ANY_RANK
+)
 def binarizer(draw: Draw, threshold: float, shape: _Shape) -> Sample:
     x = draw.anything("T", shape, nan=False)
     near = np.array(threshold).astype(x.dtype)
@@ -44,7 +51,12 @@ def binarizer(draw: Draw, threshold: float, shape: _Shape) -> Sample:
     return Sample(x)
 
 
-@generator("FeatureVectorizer", widths=((2, 1, 3), (4,), (WIDE, 2)), batch=((3,), (1,), (), (0,)))
+@generator(
+    "FeatureVectorizer",
+    domain=ML,
+    widths=((2, 1, 3), (4,), (WIDE, 2)),
+    batch=((3,), (1,), (), (0,)),
+)
 def feature_vectorizer(draw: Draw, widths: _Shape, batch: _Shape) -> Sample:
     inputs = (draw.numbers("T1", (*batch, width), -(2**30), 2**30) for width in widths)
     return Sample(*inputs, inputdimensions=widths)
@@ -52,6 +64,7 @@ def feature_vectorizer(draw: Draw, widths: _Shape, batch: _Shape) -> Sample:
 
 @generator(
     "Imputer",
+    domain=ML,
     missing=(-1, None, "nan", "extreme"),
     shape=(*_ROWS, (2, 3, 4)),
     per_feature=(True, False),
@@ -74,6 +87,7 @@ def imputer(draw: Draw, missing: int | str | None, shape: _Shape, per_feature: b
 
 @generator(
     "Normalizer",
+    domain=ML,
     values=("mixed", "positive", "negative", "zero_row", "large"),
     shape=_ROWS,
     crossed=[("norm", "values")],
@@ -88,6 +102,7 @@ def normalizer(draw: Draw, values: str, shape: _Shape) -> Sample:
 
 @generator(
     "Scaler",
+    domain=ML,
     shape=(*_ROWS, (2, 3, 4)),
     per_feature=(True, False),
     where=lambda c: len(c["shape"]) == 2 or not c["per_feature"],
@@ -97,7 +112,7 @@ def scaler(draw: Draw, shape: _Shape, per_feature: bool) -> Sample:
     return Sample(draw.numbers("T", shape, -9, 9), offset=offset, scale=scale)
 
 
-@generator("OneHotEncoder", shape=_ANY_RANK, categories=(4, 1))
+@generator("OneHotEncoder", domain=ML, shape=_ANY_RANK, categories=(4, 1))
 def one_hot_encoder(draw: Draw, shape: _Shape, categories: int) -> Sample:
     data_type = draw.type()
     keys = distinct_keys(draw, DataType.INT16 if data_type.is_float else data_type, 6)
@@ -106,9 +121,15 @@ def one_hot_encoder(draw: Draw, shape: _Shape, categories: int) -> Sample:
     return Sample(x, **{name: keys[:categories].tolist()})
 
 
-@generator("CategoryMapper", shape=_ANY_RANK, where=lambda c: c.type("T1") is not c.type("T2"))
 @generator(
-    "LabelEncoder", until=1, shape=_ANY_RANK, where=lambda c: c.type("T1") is not c.type("T2")
+    "CategoryMapper", domain=ML, shape=_ANY_RANK, where=lambda c: c.type("T1") is not c.type("T2")
+)
+@generator(
+    "LabelEncoder",
+    domain=ML,
+    until=1,
+    shape=_ANY_RANK,
+    where=lambda c: c.type("T1") is not c.type("T2"),
 )
 def category_mapper(draw: Draw, shape: _Shape) -> Sample:
     """One default is always set, since the text makes it choose the direction."""
@@ -131,6 +152,7 @@ def _is_valid_encoder(choice: Choice) -> bool:
 
 @generator(
     "LabelEncoder",
+    domain=ML,
     since=2,
     shape=_ANY_RANK,
     keys=("distinct", "nan", "signed_zero", "repeated"),
@@ -162,7 +184,7 @@ def _is_valid_dictionary(choice: Choice) -> bool:
     return values is choice.type("T2") and (values is not DataType.STRING or choice["present"] == 5)
 
 
-@generator("DictVectorizer", present=(5, 2), moves_data=True, where=_is_valid_dictionary)
+@generator("DictVectorizer", domain=ML, present=(5, 2), moves_data=True, where=_is_valid_dictionary)
 def dict_vectorizer(draw: Draw, present: int) -> Sample:
     key_type = element_types(draw.type_string())[0]
     vocabulary = distinct_keys(draw, key_type, 5)
@@ -171,7 +193,7 @@ def dict_vectorizer(draw: Draw, present: int) -> Sample:
     return Sample(x, **named)
 
 
-@generator("ZipMap", shape=((3, 4), (1, 1), (WIDE, 2)))
+@generator("ZipMap", domain=ML, shape=((3, 4), (1, 1), (WIDE, 2)))
 def zip_map(draw: Draw, shape: _Shape) -> Sample:
     key_type = element_types(draw.type_string("T"))[0]
     keys = distinct_keys(draw, key_type, shape[-1])

@@ -13,6 +13,7 @@ from onnx_conformance.cases.generated.nodes.ml_features import distinct_keys
 from onnx_conformance.cases.generated.record import Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.ml_rules import POST_TRANSFORMS
+from onnx_conformance.kernels.schema import ML
 
 _SHAPES = ((4, 5), (1, 1), (2, WIDE), (0, 5))
 _MARGIN = 1e-3
@@ -54,9 +55,10 @@ def _affine(draw: Draw, shape: tuple[int, int], count: int, offsets: bool) -> tu
 
 
 # Shape inference counts a classifier's scores by its intercepts.
-@generator("LinearClassifier", shape=_SHAPES, scores=(3, 2, 6), offsets=(True,))
+@generator("LinearClassifier", domain=ML, shape=_SHAPES, scores=(3, 2, 6), offsets=(True,))
 @generator(
     "LinearRegressor",
+    domain=ML,
     shape=_SHAPES,
     scores=(3, None, 1, 2),
     offsets=(True, False),
@@ -72,7 +74,11 @@ def linear(draw: Draw, shape: tuple[int, int], scores: int | None, offsets: bool
 
 
 @generator(
-    "SVMClassifier", attributes={"kernel_type": (None, "LINEAR")}, shape=_SHAPES, scores=(3, 4)
+    "SVMClassifier",
+    domain=ML,
+    attributes={"kernel_type": (None, "LINEAR")},
+    shape=_SHAPES,
+    scores=(3, 4),
 )
 def svm_classifier(draw: Draw, shape: tuple[int, int], scores: int) -> Sample:
     """Only without support vectors is there one raw score for each class, as the text says."""
@@ -83,6 +89,7 @@ def svm_classifier(draw: Draw, shape: tuple[int, int], scores: int) -> Sample:
 
 @generator(
     "SVMRegressor",
+    domain=ML,
     attributes={
         "n_supports": (3, 1, 17),
         "one_class": (None, 0),

@@ -19,6 +19,7 @@ from onnx_conformance.cases.generated.record import Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.ml_forest import AGGREGATES, COMPARISONS
 from onnx_conformance.kernels.ops.ml_trees import tree_ensemble_regressor
+from onnx_conformance.kernels.schema import ML
 
 _FEATURES = 3
 _SPLITS = (-1, 0, 0.5, 1, 2)
@@ -84,6 +85,7 @@ def _tests(draw: Draw, count: int, modes: tuple[str, ...]) -> tuple[Array, dict[
 
 @generator(
     "TreeEnsemble",
+    domain=ML,
     nodes_modes=("mixed", *_MODES),
     scores=(2, 1, 3),
     backwards=(False, True),
@@ -156,8 +158,10 @@ _OLDER_FACTORS: dict[str, Any] = _FACTORS | {
 }
 
 
-@generator("TreeEnsembleClassifier", scores=(3, 2), running_ids=(False, True), **_OLDER_FACTORS)
-@generator("TreeEnsembleRegressor", scores=(3, 1, 2), **_OLDER_FACTORS)
+@generator(
+    "TreeEnsembleClassifier", domain=ML, scores=(3, 2), running_ids=(False, True), **_OLDER_FACTORS
+)
+@generator("TreeEnsembleRegressor", domain=ML, scores=(3, 1, 2), **_OLDER_FACTORS)
 def tree_ensemble_by_ids(draw: Draw, scores: int, base: bool, doubles: bool) -> Sample:
     data_type, suffix = (DataType.DOUBLE, "_as_tensor") if doubles else (DataType.FLOAT, "")
     x = _examples(draw, are_splits_exact=draw.type() is data_type)

@@ -4,6 +4,7 @@ import numpy as np
 
 from onnx_conformance.cases.generated.draw import WIDE, Draw
 from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.kernels.schema import TRAINING
 
 _SHAPES: dict[str, list[tuple[int, ...]]] = {
     "two": [(2, 3), (4,)],
@@ -22,6 +23,7 @@ _STATES: dict[str, list[tuple[float, float]]] = {
 @generator(
     "Adagrad",
     "Adam",
+    domain=TRAINING,
     attributes={
         "norm_coefficient": (0.25, None),
         "epsilon": (0.125, None),
@@ -35,6 +37,7 @@ _STATES: dict[str, list[tuple[float, float]]] = {
 )
 @generator(
     "Momentum",
+    domain=TRAINING,
     attributes={"norm_coefficient": (0.25, 0.0), "alpha": (0.75,), "beta": (0.375,)},
     tensors=tuple(_SHAPES),
     updates=(3, 0, 1),

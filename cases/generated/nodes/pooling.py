@@ -15,7 +15,7 @@ from onnx_conformance.cases.generated.nodes.windows import (
     GEOMETRY,
     geometry,
     is_same,
-    slack,
+    travel,
     windows_fit,
 )
 from onnx_conformance.cases.generated.record import Sample, generator
@@ -39,7 +39,7 @@ _IMAGES = {
 @cache
 def _sees_the_image(axis: Axis) -> bool:
     """Whether every window that fits in the padding holds an element of the image."""
-    positions = replace(axis, count=slack(axis) // axis.stride + 1).positions()
+    positions = replace(axis, count=travel(axis) // axis.stride + 1).positions()
     return bool(((positions >= 0) & (positions < axis.size)).any(axis=0).all())
 
 
@@ -47,7 +47,7 @@ def _is_decided_ceiling(choice: Choice, axis: Axis) -> bool:
     """For a last window that overhangs the padding."""
     if choice["padding"] == "VALID":
         return False
-    start = (slack(axis) // axis.stride + 1) * axis.stride - axis.before
+    start = (travel(axis) // axis.stride + 1) * axis.stride - axis.before
     if start < axis.size:
         return not choice["count_include_pad"]
     return choice.version >= 22 and choice.op != "LpPool" and start < axis.size + axis.after
@@ -66,7 +66,7 @@ def _is_decided(choice: Choice) -> bool:
         if str(choice.schema) == "AveragePool-11" and is_automatic and not choice["ceil_mode"]:
             return False
     axes = geometry(choice).axes
-    overhanging = (axis for axis in axes if choice["ceil_mode"] and slack(axis) % axis.stride)
+    overhanging = (axis for axis in axes if choice["ceil_mode"] and travel(axis) % axis.stride)
     return all(map(_sees_the_image, axes)) and all(
         _is_decided_ceiling(choice, axis) for axis in overhanging
     )
@@ -186,7 +186,7 @@ def global_norm(draw: Draw, image: str) -> Sample:
 def max_unpool(draw: Draw, shaped: bool) -> Sample:
     """`output_shape` only repeats the default: which of the two the indices refer to is open."""
     laid = geometry(draw)
-    sizes = (axis.size - slack(axis) % axis.stride for axis in laid.axes)
+    sizes = (axis.size - travel(axis) % axis.stride for axis in laid.axes)
     shape = (laid.batch, 2, *sizes)
     attributes = {"kernel_shape": laid.kernel, **laid.attributes}
     pooled, indices = max_pool(_candidates(draw, shape), output_count=2, **attributes)

@@ -90,7 +90,7 @@ def _geometry(
     return Geometry(batch, sizes, taps, attributes, windows)
 
 
-def slack(axis: Axis) -> int:
+def travel(axis: Axis) -> int:
     """How far the first window can slide before it leaves the padding."""
     return axis.before + axis.size + axis.after - extent(axis.taps, axis.dilation)
 
@@ -110,6 +110,6 @@ def is_expressible(choice: Choice) -> bool:
 def windows_fit(choice: Choice) -> bool:
     """`SAME_*` is not decided where it would need negative padding."""
     axes = geometry(choice).axes if is_expressible(choice) else ()
-    if not axes or any(slack(axis) < 0 for axis in axes):
+    if not axes or any(travel(axis) < 0 for axis in axes):
         return False
-    return not is_same(choice) or not any(slack(axis) % axis.stride for axis in axes)
+    return not is_same(choice) or not any(travel(axis) % axis.stride for axis in axes)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Slack, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule, exact
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import round_to, widen
 
@@ -33,9 +33,9 @@ def softplus(node: Evaluation) -> Work:
 
 
 @error_rule("Erf", discrete=True)
-def erf(node: Evaluation) -> Work | Slack:
+def erf(node: Evaluation) -> Work | Budget:
     """The usual fit subtracts a product from 1. An integer's fraction may round either way."""
-    return Slack(node.inputs[0] != 0) if node.input_type(0).is_integer else Work(3 * _FITTED, 1)
+    return Budget(node.inputs[0] != 0) if node.input_type(0).is_integer else Work(3 * _FITTED, 1)
 
 
 @error_rule("Swish", "SwiGLU", "Mish", "Gelu", "GeGLU", "HardSwish")
@@ -72,16 +72,16 @@ def _is_rounded_threshold(node: Evaluation, threshold: float) -> Array:
 
 
 @error_rule("ThresholdedRelu")
-def thresholded_relu(node: Evaluation) -> Slack:
+def thresholded_relu(node: Evaluation) -> Budget:
     may_flip = _is_rounded_threshold(node, node.attributes["alpha"])
-    return Slack(np.where(may_flip, np.abs(node.inputs[0]), 0))
+    return Budget(np.where(may_flip, np.abs(node.inputs[0]), 0))
 
 
 @error_rule("Shrink", discrete=True)
-def shrink(node: Evaluation) -> Work | Slack:
+def shrink(node: Evaluation) -> Work | Budget:
     bias, lambd, data_type = node.attributes["bias"], node.attributes["lambd"], node.input_type(0)
     if data_type.is_integer:
-        return Slack(np.array(bias % 1 != 0))
+        return Budget(np.array(bias % 1 != 0))
     may_flip = _is_rounded_threshold(node, lambd) | _is_rounded_threshold(node, -lambd)
     jump = (abs(lambd) + abs(bias)) / float(data_type.float_info.eps)
     return Work(1, np.where(may_flip, 4 * jump, abs(bias) * (node.outputs[0] != 0)), ulps=1)

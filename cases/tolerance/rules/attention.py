@@ -6,6 +6,7 @@ from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, W
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.attention import grouped_product, merge_heads, split_heads
 from onnx_conformance.kernels.ops.softmax import softmax
+from onnx_conformance.kernels.schema import PREVIEW
 
 
 def _rounding(*types: DataType) -> float:
@@ -70,7 +71,7 @@ def attention(node: Evaluation) -> list[Work | None]:
     ]
 
 
-@error_rule("FlexAttention")
+@error_rule("FlexAttention", domain=PREVIEW)
 def flex_attention(node: Evaluation) -> Work:
     (q, k, v), own = node.inputs, node.input_type(0)
     sizes = _score_sizes(node, q, k)

@@ -6,8 +6,8 @@ import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import (
     Allowance,
+    Budget,
     Evaluation,
-    Slack,
     Work,
     error_rule,
     exact,
@@ -15,21 +15,24 @@ from onnx_conformance.cases.tolerance.error_model import (
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.ml_linear import similarities
 from onnx_conformance.kernels.ops.ml_rules import POST_TRANSFORMS
+from onnx_conformance.kernels.schema import ML
 
-exact("ArrayFeatureExtractor", "Binarizer", "CastMap", "CategoryMapper", "DictVectorizer")
-exact("FeatureVectorizer", "Imputer", "LabelEncoder", "OneHotEncoder", "ZipMap")
+exact(
+    "ArrayFeatureExtractor", "Binarizer", "CastMap", "CategoryMapper", "DictVectorizer", domain=ML
+)
+exact("FeatureVectorizer", "Imputer", "LabelEncoder", "OneHotEncoder", "ZipMap", domain=ML)
 
 _FLOAT_ROUNDING = 2.0**-24
 
 
-@error_rule("Scaler")
+@error_rule("Scaler", domain=ML)
 def scaler(node: Evaluation) -> Work:
     x = np.abs(node.inputs[0].astype(np.float64))
     offset, scale = (np.abs(node.attributes.get(name) or 1) for name in ("offset", "scale"))
     return Work(3, np.reshape((x + offset) * scale, x.shape))
 
 
-@error_rule("Normalizer")
+@error_rule("Normalizer", domain=ML)
 def normalizer(node: Evaluation) -> Work:
     terms = 0 if node.attributes["norm"] == "MAX" else node.inputs[0].shape[-1]
     return Work(terms, np.abs(node.outputs[0]))
@@ -49,9 +52,9 @@ def _transformed(node: Evaluation, raw: Array, error: Array) -> Work:
     return Work(4 * exponents + y.shape[1], y)
 
 
-def _label_slack(node: Evaluation, is_close: Array) -> Slack | None:
+def _label_budget(node: Evaluation, is_close: Array) -> Budget | None:
     labels = node.attributes.get("classlabels_ints") or node.attributes.get("classlabels_int64s")
-    return Slack(is_close * float(max(labels) - min(labels))) if labels else None
+    return Budget(is_close * float(max(labels) - min(labels))) if labels else None
 
 
 def _scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
@@ -61,7 +64,7 @@ def _scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
         return [work]
     margin = error * _FLOAT_ROUNDING
     contenders = raw + margin >= np.max(raw - margin, axis=1, keepdims=True)
-    return [_label_slack(node, contenders.sum(axis=1) > 1), work]
+    return [_label_budget(node, contenders.sum(axis=1) > 1), work]
 
 
 def _raw_scores(node: Evaluation, x: Array, **attributes: Any) -> Array:
@@ -77,7 +80,7 @@ def _absolute(node: Evaluation, *names: str) -> dict[str, Any]:
     }
 
 
-@error_rule("LinearClassifier", "LinearRegressor")
+@error_rule("LinearClassifier", "LinearRegressor", domain=ML)
 def linear(node: Evaluation) -> list[Allowance]:
     x = node.inputs[0].astype(np.float64)
     weights = _absolute(node, "coefficients", "intercepts", "rho")
@@ -109,7 +112,7 @@ def _margin_error(node: Evaluation, vectors: int) -> Array:
     return np.asarray(each @ weights + (vectors + x.shape[1]) * offset)[:, None]
 
 
-@error_rule("SVMRegressor")
+@error_rule("SVMRegressor", domain=ML)
 def svm_regressor(node: Evaluation) -> Allowance:
     raw = _raw_scores(node, node.inputs[0], one_class=0)
     error = _margin_error(node, node.attributes["n_supports"])
@@ -118,14 +121,14 @@ def svm_regressor(node: Evaluation) -> Allowance:
     return _transformed(node, raw, error)
 
 
-@error_rule("SVMClassifier")
+@error_rule("SVMClassifier", domain=ML)
 def svm_classifier(node: Evaluation) -> list[Allowance]:
     vectors = sum(node.attributes.get("vectors_per_class", ()))
     if not vectors:
         return linear(node)
     raw = _raw_scores(node, node.inputs[0], prob_a=(), prob_b=())
     error = _margin_error(node, vectors)
-    label = _label_slack(
+    label = _label_budget(
         node, np.abs(raw).min(axis=1, initial=np.inf) <= error[:, 0] * _FLOAT_ROUNDING
     )
     if slopes := node.attributes.get("prob_a"):
@@ -134,7 +137,7 @@ def svm_classifier(node: Evaluation) -> list[Allowance]:
     return [label, _transformed(node, raw, error)]
 
 
-@error_rule("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
+@error_rule("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", domain=ML)
 def trees(node: Evaluation) -> list[Allowance]:
     x, given = node.inputs[0], node.attributes
     names = ("leaf_weights", "class_weights", "target_weights", "base_values")

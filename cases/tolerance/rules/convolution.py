@@ -6,8 +6,8 @@ import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import (
     FEW_ULPS,
+    Budget,
     Evaluation,
-    Slack,
     Work,
     error_rule,
     exact,
@@ -63,7 +63,7 @@ def deformed_convolution(node: Evaluation) -> Work:
 
 
 @error_rule("QLinearConv", discrete=True)
-def requantized_convolution(node: Evaluation) -> Slack:
+def requantized_convolution(node: Evaluation) -> Budget:
     """The spec names no rounding, so even an exact tie may go either way."""
     x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, b = node.inputs
     rank = x.ndim - 2
@@ -76,7 +76,7 @@ def requantized_convolution(node: Evaluation) -> Slack:
     error = float(DataType.FLOAT.float_info.eps) / 2 * FEW_ULPS * (magnitude + abs(y_zero.item()))
     limits = node.input_type(7).integer_range
     low, high = (np.rint(np.clip(steps + each, *limits)) for each in (-error, error))
-    return Slack(np.nan_to_num(high - low))
+    return Budget(np.nan_to_num(high - low))
 
 
 def _by_map(values: Array, inner_axes: int) -> Array:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Slack, Work, error_rule
+from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.reductions import share_of_ulp
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.interpolation import RADIUS, as_inexact
@@ -63,7 +63,7 @@ def may_jump(
 
 
 @error_rule("Resize", "Upsample", discrete=True)
-def resizing(node: Evaluation) -> Work | Slack | None:
+def resizing(node: Evaluation) -> Work | Budget | None:
     """Scales are float32, so coordinates and weights may be too, whatever the image's type."""
     x, y, given = node.inputs[0], node.outputs[0], node.attributes
     if not y.size:
@@ -90,7 +90,7 @@ def resizing(node: Evaluation) -> Work | Slack | None:
             drift += _resize_drift(scaling, transformation, precision).max(initial=least)
     leaps = _leaps(jumps, x, given.get("extrapolation_value", 0))
     if mode == "nearest":
-        return Slack(leaps)
+        return Budget(leaps)
     peaks = _sizes(x)
     for axis, radius in radii.items():
         centres = np.rint(scalings[axis].coordinates(transformation)).clip(0, x.shape[axis] - 1)
@@ -115,7 +115,7 @@ def _scalings(node: Evaluation, crops: bool) -> dict[int, Scaling]:
 
 
 @error_rule("GridSample", discrete=True)
-def sampling(node: Evaluation) -> Work | Slack:
+def sampling(node: Evaluation) -> Work | Budget:
     (x, grid), given = node.inputs, node.attributes
     mode, image_type = given["mode"].removeprefix("bi"), node.input_type(0)
     precision = _coarsest(node.input_type(1), _working_type(image_type))
@@ -130,7 +130,7 @@ def sampling(node: Evaluation) -> Work | Slack:
         from_tie = np.abs(in_pixels(normalized, size, given["align_corners"]) % 1 - 0.5)
         jumps, drift = jumps | (from_tie < error), drift + error
     if mode == "nearest":
-        return Slack(_leaps(jumps, x, 0))
+        return Budget(_leaps(jumps, x, 0))
     peaks, terms = plane_peaks(x), filter_roundings(mode, [2 * RADIUS[mode]] * (x.ndim - 2))
     return _interpolation(node, terms * peaks, _SLOPE[mode] * drift * peaks, precision)
 
@@ -147,14 +147,14 @@ def affine_grid(node: Evaluation) -> Work:
 
 def _interpolation(
     node: Evaluation, rounded: Array, shift: Array, precision: DataType
-) -> Work | Slack:
+) -> Work | Budget:
     """`rounded` adds up the sizes of what is rounded; `shift` is an error from the coordinates."""
     data_type = node.input_type(0)
     unit = float(_coarsest(precision, _working_type(data_type)).float_info.eps) / 2
     if data_type.is_inexact:
         return Work(1, rounded + shift / unit, precision=precision)
     # How the result becomes a whole number is not stated.
-    return Slack(np.floor(1 + unit * rounded + shift))
+    return Budget(np.floor(1 + unit * rounded + shift))
 
 
 def _coordinate_error(reach: float, precision: DataType) -> float:

@@ -4,8 +4,8 @@ import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import (
     FEW_ULPS,
+    Budget,
     Evaluation,
-    Slack,
     Work,
     error_rule,
     exact,
@@ -59,7 +59,7 @@ def determinant(node: Evaluation) -> Work:
 
 
 @error_rule("QLinearMatMul", discrete=True)
-def requantized_product(node: Evaluation) -> Slack:
+def requantized_product(node: Evaluation) -> Budget:
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = node.inputs
     target, scale_type = node.input_type(7), node.input_type(1)
     # With a float64 zero point, the kernel neither rounds nor saturates.
@@ -79,7 +79,7 @@ def requantized_product(node: Evaluation) -> Slack:
         low, high = (widen(convert(np.asarray(steps + e), target)) for e in (-error, error))
     else:
         low, high = (np.rint(np.clip(steps + e, -255, 255)) for e in (-error, error))
-    return Slack(np.nan_to_num(high - low))
+    return Budget(np.nan_to_num(high - low))
 
 
 def _span(x: Array, scale: Array, zero_point: Array) -> tuple[Array, Array, Array]:

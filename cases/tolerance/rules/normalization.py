@@ -7,8 +7,8 @@ import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import (
     FEW_ULPS,
+    Budget,
     Evaluation,
-    Slack,
     Work,
     error_rule,
 )
@@ -16,7 +16,7 @@ from onnx_conformance.cases.tolerance.rules.reductions import share_of_ulp
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.reductions import Axes, element_count, reduce_mean, reduced_axes
 
-_UNDECIDED = Slack(np.array(np.finfo(np.float64).max))
+_UNDECIDED = Budget(np.array(np.finfo(np.float64).max))
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _per_channel(x: Array, parameter: Array) -> Array:
 
 
 @error_rule("BatchNormalization")
-def batch(node: Evaluation) -> list[Work | Slack]:
+def batch(node: Evaluation) -> list[Work | Budget]:
     x = node.inputs[0][:, None] if node.inputs[0].ndim == 1 else node.inputs[0]
     scale, bias, mean, variance = (_per_channel(x, each) for each in node.inputs[1:])
     precision = _coarsest(node)

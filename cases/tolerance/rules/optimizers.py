@@ -6,6 +6,7 @@ import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.schema import TRAINING
 
 _TERMS = 12  # the roundings on the longest path through a step
 
@@ -30,7 +31,7 @@ def _over_root(node: Evaluation, h_new: Array, h_magnitude: Array) -> Array:
     return np.asarray(cancellation / (np.sqrt(h_new) + node.attributes["epsilon"]))
 
 
-@error_rule("Adagrad")
+@error_rule("Adagrad", domain=TRAINING)
 def adagrad(node: Evaluation) -> list[Work]:
     r, t = (x.item() for x in node.inputs[:2])
     rate = np.abs(np.divide(r, 1 + t * node.attributes["decay_factor"]))
@@ -42,7 +43,7 @@ def adagrad(node: Evaluation) -> list[Work]:
     return _each_tensor(node, magnitudes)
 
 
-@error_rule("Adam")
+@error_rule("Adam", domain=TRAINING)
 def adam(node: Evaluation) -> list[Work]:
     r, t = (x.item() for x in node.inputs[:2])
     alpha, beta = node.attributes["alpha"], node.attributes["beta"]
@@ -60,7 +61,7 @@ def adam(node: Evaluation) -> list[Work]:
     return _each_tensor(node, magnitudes)
 
 
-@error_rule("Momentum")
+@error_rule("Momentum", domain=TRAINING)
 def momentum(node: Evaluation) -> list[Work]:
     rate, alpha = abs(node.inputs[0].item()), abs(node.attributes["alpha"])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Slack, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule, exact
 from onnx_conformance.cases.tolerance.rules.elementwise import finite_or_zero
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.casts import convert
@@ -40,13 +40,13 @@ def _code_spread(
 
 
 @error_rule("QuantizeLinear", discrete=True)
-def quantize(node: Evaluation) -> Slack:
+def quantize(node: Evaluation) -> Budget:
     """Before opset 23 the division may be in the inputs' type. Integer scales get float32."""
     working = division_type(node.input_type(1), node.attributes.get("precision", 0), version=23)
     if working is DataType.DOUBLE and not node.attributes.get("precision"):
         working = DataType.FLOAT
     target = DataType.of(np.asarray(node.results[0]))
-    return Slack(_code_spread(node.inputs[0], *_scale_and_zero(node), working, target))
+    return Budget(_code_spread(node.inputs[0], *_scale_and_zero(node), working, target))
 
 
 @error_rule("DequantizeLinear")
@@ -57,9 +57,13 @@ def dequantize(node: Evaluation) -> Work:
 
 
 @error_rule("DynamicQuantizeLinear", discrete=True)
-def dynamic_quantize(node: Evaluation) -> list[Work | Slack]:
+def dynamic_quantize(node: Evaluation) -> list[Work | Budget]:
     """The scale is rounded too, and a zero point that flips moves every code."""
     x, (_, scale, zero) = node.inputs[0], node.outputs
     types = DataType.FLOAT, DataType.UINT8
     shift = _code_spread(-x.min(initial=0), scale, np.zeros(()), *types, ulps=3)
-    return [Slack(_code_spread(x, scale, zero, *types, ulps=3) + shift), Work(ulps=2), Slack(shift)]
+    return [
+        Budget(_code_spread(x, scale, zero, *types, ulps=3) + shift),
+        Work(ulps=2),
+        Budget(shift),
+    ]

@@ -4,8 +4,8 @@ import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import (
     Allowance,
+    Budget,
     Evaluation,
-    Slack,
     error_rule,
     exact,
 )
@@ -18,4 +18,4 @@ exact("Bernoulli", "Multinomial")
 def dropout(node: Evaluation) -> list[Allowance]:
     """Before opset 12, the spec does not say what the mask holds in inference."""
     is_open = node.schema.version < 12 and node.attributes.get("is_test", 1)
-    return [None, Slack(np.ones(())) if is_open else None]
+    return [None, Budget(np.ones(())) if is_open else None]

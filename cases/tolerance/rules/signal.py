@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Slack, Work, error_rule
+from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.signal import mel_corners
 
@@ -38,18 +38,18 @@ def stft(node: Evaluation) -> Work:
 
 
 @error_rule("BlackmanWindow", "HammingWindow", "HannWindow", discrete=True)
-def window(node: Evaluation) -> Work | Slack:
+def window(node: Evaluation) -> Work | Budget:
     """The function bodies work in float, whatever the output's type."""
     magnitude = abs(node.attributes.get("alpha", 0.5)) + abs(node.attributes.get("beta", 0.5))
     if DataType.from_code(node.attributes["output_datatype"]).is_float:
         return Work(_WINDOW_TERMS, magnitude, precision=DataType.FLOAT)
     values = node.rerun(*node.inputs, output_datatype=DataType.DOUBLE)[0]
     error = _WINDOW_TERMS * _FLOAT_EPS * magnitude
-    return Slack(np.nan_to_num(np.trunc(values + error) - np.trunc(values - error)))
+    return Budget(np.nan_to_num(np.trunc(values + error) - np.trunc(values - error)))
 
 
 @error_rule("MelWeightMatrix", discrete=True)
-def mel_weights(node: Evaluation) -> Work | Slack:
+def mel_weights(node: Evaluation) -> Work | Budget:
     """A band is undecided if one of its corners may snap to either of two bins."""
     bands, length, rate, lower, upper = (x.item() for x in node.inputs)
     hertz = mel_corners(bands, lower, upper)
@@ -59,4 +59,4 @@ def mel_weights(node: Evaluation) -> Work | Slack:
     undecided = flips[:-2] | flips[1:-1] | flips[2:]
     if DataType.from_code(node.attributes["output_datatype"]).is_float:
         return Work(2 / _FLOAT_EPS, undecided, precision=DataType.FLOAT)
-    return Slack(undecided)
+    return Budget(undecided)

@@ -9,7 +9,7 @@ import pytest
 from onnx_conformance.cases.generated.covering import Covering
 from onnx_conformance.cases.generated.suite import Search, generated_entries, points
 from onnx_conformance.cases.tolerance.error_model import error_rules
-from onnx_conformance.kernels.schema import standard_versions, versions_of
+from onnx_conformance.kernels.schema import TRAINING, standard_versions, versions_of
 
 SCHEMAS = [schema for key in standard_versions() for schema in versions_of(*key)]
 # docs/generated.md gives the reasons; the checker refuses deprecated versions.
@@ -22,7 +22,7 @@ def all_points():
 
 
 def test_every_operator_has_an_error_rule():
-    assert {schema.op for schema in SCHEMAS} - set(error_rules()) <= {"Gradient"}
+    assert set(standard_versions()) ^ set(error_rules()) == {(TRAINING, "Gradient")}
 
 
 def test_every_decided_version_has_cases_with_ids_of_their_own(all_points):
