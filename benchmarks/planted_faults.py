@@ -21,14 +21,14 @@ import onnx
 from fault_kinds import Behaviour, Call, Default, Fault
 
 from onnx_conformance.cases.case import Case, Entry
-from onnx_conformance.cases.official.errata import find_waiver
-from onnx_conformance.cases.selection import Selection
+from onnx_conformance.cases.models.reference import run_reference
+from onnx_conformance.cases.selection import listed, select
+from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.registry import KernelDef, Registry, builtin_registry
 from onnx_conformance.kernels.schema import Schema
 from onnx_conformance.reports.results import FAILING, Status
-from onnx_conformance.runner.backends.answer import Answer
-from onnx_conformance.runner.backends.drivers.reference import run_reference
-from onnx_conformance.runner.judging.judge import assess
+from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.judging.judge import judge_answer
 
 FAULTS = [
     *faults_in_values.FAULTS,
@@ -89,12 +89,11 @@ class Trial:
         return self._status(self.case.model, FaultyRegistry(fault.op, fault.effect))
 
     def _status(self, model: onnx.ModelProto, registry: Registry | None) -> Status:
-        feeds = [data.inputs for data in self.case.data_sets]
         try:
-            answer = Answer(run_reference(model, feeds, registry))
+            answer = Outputs(run_reference(model, self.case.feeds, registry))
         except Exception:
             return "error"
-        return assess(self.case, answer, find_waiver(self.entry.name, self.case)).finding["status"]
+        return judge_answer(self.case, answer).verdict["status"]
 
 
 def hunt(
@@ -125,11 +124,11 @@ def main() -> None:
         parser.error(f"there are no faults for {', '.join(sorted(unknown))}")
     ops = list(dict.fromkeys(options.ops or faults_of))
 
-    official = [Trial(entry) for entry in Selection(["node"]).entries()]
+    official = [Trial(entry) for entry in select(Query(["node"]))]
     tallies = {suite: Counter[str]() for suite in SUITES}
     print(*(f"{suite:<10}" for suite in SUITES), "fault")
     for op in ops:
-        generated = [Trial(entry) for entry in Selection(["generated"], ops=[op]).listed()]
+        generated = [Trial(entry) for entry in listed(Query(["generated"], ops=[op]))]
         using = [trial for trial in official if op in trial.entry.subject.ops]
         for fault in faults_of[op]:
             fates, cases = zip(*(hunt(fault, each) for each in (generated, using)), strict=True)

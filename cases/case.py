@@ -1,25 +1,22 @@
-"""A case, and its entry in a suite."""
+"""A case, how it is judged, and its entry in a suite."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import onnx
 
 from onnx_conformance.kernels.compiler import opsets_of
-from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.schema import canonical_domain, find_schema
 from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.value_types import (
-    MapType,
-    TensorType,
-    ValueType,
-    type_from_proto,
-)
+from onnx_conformance.kernels.value_types import MapType, TensorType, ValueType, type_from_proto
 from onnx_conformance.kernels.values import Value
 
 DEFAULT_DOMAIN = "ai.onnx"
+Feeds: TypeAlias = Sequence[Sequence[Value]]  # the inputs of each data set
 
 
 class DiscoveryError(Exception):
@@ -33,32 +30,66 @@ class Tolerance:
     rtol: float = 1e-3
     atol: float = 1e-7
 
+    def at(self, expected: Array) -> Array:
+        return self.atol + self.rtol * abs(expected)
+
 
 @dataclass(frozen=True, slots=True)
 class DataSet:
     """`budgets` replaces the tolerance of an output by the error allowed in each element."""
 
     inputs: tuple[Value, ...]
-    expected: tuple[Value, ...] | None
+    expected: tuple[Value, ...] = ()
     budgets: tuple[Tensor | None, ...] = ()
+
+
+class BrokenProperty(Exception):
+    """The outputs break something that the spec does decide."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """Another way to be right, where the spec does not decide the expected values.
+
+    `expect` gets outputs of the expected kinds, types and shapes, and gives the data set that
+    judges them instead. It may take over from them what is left open, or raise BrokenProperty.
+    """
+
+    reason: str
+    expect: Callable[["Case", DataSet, Sequence[Value]], DataSet] = field(compare=False)
+    status: Literal["disputed", "pass"] = "disputed"
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    """How a case is judged: by `stored` values, by those of `ref`, or by the `oracle`'s.
+
+    The oracle supplies only the values that a data set lacks.
+    """
+
+    source: Literal["stored", "ref", "oracle"] = "stored"
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    alternative: Alternative | None = None
+    may_break_spec: bool = False  # if it does, it is disputed for the alternative's reason
 
 
 @dataclass(frozen=True)
 class Case:
     model_bytes: bytes
     data_sets: tuple[DataSet, ...]
-    tolerance: Tolerance = field(default_factory=Tolerance)
+    expectation: Expectation = field(default_factory=Expectation)
     rule: str = ""  # what the case is about, in a sentence
-    expected_from_reference: bool = False  # if so, the expected values cannot judge `ref`
-
-    @staticmethod
-    def unjudged(model: onnx.ModelProto, inputs: Iterable[Value]) -> "Case":
-        """A case with no expected values, only to get a backend's outputs."""
-        return Case(model.SerializeToString(), (DataSet(tuple(inputs), None),))
 
     @cached_property
     def model(self) -> onnx.ModelProto:
         return onnx.ModelProto.FromString(self.model_bytes)
+
+    @property
+    def feeds(self) -> Feeds:
+        return [data.inputs for data in self.data_sets]
+
+    def judged_with(self, **changes: Any) -> "Case":
+        return replace(self, expectation=replace(self.expectation, **changes))
 
 
 def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
@@ -86,7 +117,7 @@ class Subject:
     def of(model: onnx.ModelProto) -> "Subject":
         graph = model.graph
         nodes = [node for node in graph.node if node.op_type != "Constant"] or list(graph.node)
-        ops = sorted({node.op_type for node in nodes})
+        ops = [op for op, _ in sorted({(n.op_type, canonical_domain(n.domain)) for n in nodes})]
         domain = max((canonical_domain(node.domain) for node in nodes), default="")
         opset = opsets_of(model).get(domain, 0)
         try:
@@ -117,6 +148,7 @@ class Entry:
     id: str
     subject: Subject
     load: Callable[[], Case]
+    plainer: Callable[[], Iterable["Entry"]] = tuple  # valid cases like it, for a reducer to try
 
     @property
     def name(self) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from onnx_conformance.reports.coverage import is_twin, tested_types
+from onnx_conformance.reports.coverage import DEFAULT_DOMAIN, is_twin, tested_types
 from onnx_conformance.reports.results import (
     DIFFERENCES,
     FAILING,
     STATUSES,
-    Finding,
     Result,
     Status,
+    Verdict,
 )
 
 
@@ -19,13 +19,14 @@ class Cause:
     runtime: str
     is_oracle: bool
     op: str
+    domain: str
     version: int
     types: str
     status: Status
     difference: str
-    alone: str
+    outlier: str
     # By case id: the place of its result in the run, the result, and the runtime's part of it.
-    members: dict[str, tuple[int, Result, Finding]] = field(default_factory=dict, compare=False)
+    members: dict[str, tuple[int, Result, Verdict]] = field(default_factory=dict, compare=False)
 
     @property
     def operator(self) -> str:
@@ -56,23 +57,26 @@ class Cause:
 def group_by_cause(results: Sequence[Result]) -> list[Cause]:
     causes: dict[Cause, Cause] = {}
     for index, result in enumerate(results):
-        for runtime, is_oracle, finding in _failures(result):
+        for runtime, is_oracle, verdict in _failures(result):
             cause = Cause(
                 runtime,
                 is_oracle,
                 result["op"],
+                result.get("domain", DEFAULT_DOMAIN),
                 result.get("version", 0),
                 ", ".join(tested_types(result)),
-                finding["status"],
-                finding.get("difference", ""),
-                who_stands_alone(result),
+                verdict["status"],
+                verdict.get("difference", ""),
+                describe_outlier(result),
             )
             members = causes.setdefault(cause, cause).members
-            members.setdefault(result["case"], (index, result, finding))
-    return sorted(causes, key=lambda c: (c.gravity, c.is_oracle, c.op, c.version, c.types))
+            members.setdefault(result["case"], (index, result, verdict))
+    return sorted(
+        causes, key=lambda c: (c.gravity, c.is_oracle, c.op, c.domain, c.version, c.types)
+    )
 
 
-def _failures(result: Result) -> Iterator[tuple[str, bool, Finding]]:
+def _failures(result: Result) -> Iterator[tuple[str, bool, Verdict]]:
     """One difference between two runtimes, or between both and the case, is one failure."""
     if result["status"] in FAILING:
         yield result["backend"], False, result
@@ -82,7 +86,7 @@ def _failures(result: Result) -> Iterator[tuple[str, bool, Finding]]:
             yield oracle["name"], True, oracle
 
 
-def who_stands_alone(result: Result) -> str:
+def describe_outlier(result: Result) -> str:
     """In a few words, for a divergence."""
     oracle = result.get("oracle")
     if result["status"] == "invalid":

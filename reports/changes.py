@@ -8,10 +8,10 @@ from onnx_conformance.reports.results import (
     FAILING,
     Change,
     ChangeKind,
-    Finding,
     Result,
     Run,
     RunComparison,
+    Verdict,
 )
 from onnx_conformance.reports.text import status_phrase
 
@@ -82,7 +82,7 @@ def _changes(old: Result | None, new: Result) -> Iterator[Change]:
         yield change
 
 
-def _kind(old: Finding, new: Finding) -> ChangeKind | None:
+def _kind(old: Verdict, new: Verdict) -> ChangeKind | None:
     if status_phrase(old) == status_phrase(new):
         return None
     if _merit(new) < _merit(old):
@@ -91,27 +91,27 @@ def _kind(old: Finding, new: Finding) -> ChangeKind | None:
     return "fixed" if _merit(new) > _merit(old) and new["status"] == "pass" else "changed"
 
 
-def _merit(finding: Finding) -> int:
-    if finding["status"] in FAILING:
-        return int(finding["status"] not in ("crash", "timeout"))
-    if finding["status"] == "unsupported":
+def _merit(verdict: Verdict) -> int:
+    if verdict["status"] in FAILING:
+        return int(verdict["status"] not in ("crash", "timeout"))
+    if verdict["status"] == "unsupported":
         return 2
-    return 4 if is_full_pass(finding) else 3
+    return 4 if is_full_pass(verdict) else 3
 
 
-def _change(kind: ChangeKind, result: Result, old: Finding | None, new: Finding | None) -> Change:
+def _change(kind: ChangeKind, result: Result, old: Verdict | None, new: Verdict | None) -> Change:
     change = Change(kind=kind, case=result["case"], backend=result["backend"], op=result["op"])
     if old:
-        change["before"] = _verdict(old)
+        change["before"] = _essence(old)
     if new:
-        change["after"] = _verdict(new)
+        change["after"] = _essence(new)
     return change
 
 
-def _verdict(finding: Finding) -> Finding:
-    verdict = Finding(status=finding["status"])
-    if "difference" in finding:
-        verdict["difference"] = finding["difference"]
-    if "lowered_opset" in finding:
-        verdict["lowered_opset"] = finding["lowered_opset"]
+def _essence(verdict: Verdict) -> Verdict:
+    verdict = Verdict(status=verdict["status"])
+    if "difference" in verdict:
+        verdict["difference"] = verdict["difference"]
+    if "lowered_opset" in verdict:
+        verdict["lowered_opset"] = verdict["lowered_opset"]
     return verdict

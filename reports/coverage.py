@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from onnx_conformance.reports.results import (
     FAILING,
-    Finding,
     Result,
     Run,
     Status,
+    Verdict,
     count_statuses,
 )
 
@@ -37,8 +37,8 @@ def is_direct(result: Result) -> bool:
     return result["op"] != "" and "+" not in result["op"] and not is_twin(result)
 
 
-def is_full_pass(finding: Finding) -> bool:
-    return finding["status"] == "pass" and "lowered_opset" not in finding
+def is_full_pass(verdict: Verdict) -> bool:
+    return verdict["status"] == "pass" and "lowered_opset" not in verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,22 +60,22 @@ class Tally:
 
 def tally_runtimes(run: Run) -> list[Tally]:
     """The backends, then the oracles. One that served several backends counts a case once."""
-    findings = defaultdict[tuple[bool, str], dict[str, tuple[Result, Finding]]](dict)
+    verdicts = defaultdict[tuple[bool, str], dict[str, tuple[Result, Verdict]]](dict)
     for result in run["results"]:
-        findings[False, result["backend"]][result["case"]] = result, result
+        verdicts[False, result["backend"]][result["case"]] = result, result
         if oracle := result.get("oracle"):
-            findings[True, oracle["name"]][result["case"]] = result, oracle
+            verdicts[True, oracle["name"]][result["case"]] = result, oracle
     return [
-        _tally(run, name, is_oracle, list(findings[is_oracle, name].values()))
-        for is_oracle, name in sorted(findings)
+        _tally(run, name, is_oracle, list(verdicts[is_oracle, name].values()))
+        for is_oracle, name in sorted(verdicts)
     ]
 
 
-def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Finding]]) -> Tally:
-    by_operator = defaultdict[tuple[str, str], list[Finding]](list)
-    for result, finding in seen:
+def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Verdict]]) -> Tally:
+    by_operator = defaultdict[tuple[str, str], list[Verdict]](list)
+    for result, verdict in seen:
         if is_direct(result):
-            by_operator[result.get("domain", DEFAULT_DOMAIN), result["op"]].append(finding)
+            by_operator[result.get("domain", DEFAULT_DOMAIN), result["op"]].append(verdict)
     standings = Counter(map(_standing, by_operator.values()))
     defined = {(domain, op) for domain, ops in run.get("operators", {}).items() for op in ops}
     standings["untested"] += len(defined - by_operator.keys())
@@ -84,19 +84,19 @@ def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Fi
         name,
         is_oracle,
         run.get("backends", {}).get(name, ""),
-        count_statuses(finding for _, finding in seen),
+        count_statuses(verdict for _, verdict in seen),
         lowered=sum(each["status"] == "pass" and "lowered_opset" in each for _, each in seen),
         twins=sum(is_twin(result) for result, _ in seen),
         operators={standing: standings[standing] for standing in order if standings[standing]},
     )
 
 
-def _standing(findings: Sequence[Finding]) -> str:
-    statuses = {finding["status"] for finding in findings} - {"invalid"}
+def _standing(verdicts: Sequence[Verdict]) -> str:
+    statuses = {verdict["status"] for verdict in verdicts} - {"invalid"}
     if statuses & FAILING:
         return "diverge"
     if "pass" in statuses or "disputed" in statuses:
-        is_lowered = any("lowered_opset" in finding for finding in findings)
+        is_lowered = any("lowered_opset" in verdict for verdict in verdicts)
         is_whole = "pass" in statuses and "unsupported" not in statuses and not is_lowered
         return "pass" if is_whole else "partial"
     return "unsupported" if statuses else "untested"

@@ -67,7 +67,7 @@ def _counts(tallies: Sequence[Tally]) -> Iterator[str]:
 
 
 def _cause_row(cause: Cause) -> list[str]:
-    texts = map(_code, (cause.operator, cause.types, cause.who, cause.alone))
+    texts = map(_code, (cause.operator, cause.types, cause.who, cause.outlier))
     return [cause.label, *texts, cause.size, _code(next(iter(cause.members)))]
 
 

@@ -85,7 +85,7 @@ def _data(run: Run, tallies: Sequence[Tally], causes: Sequence[Cause]) -> dict[s
                 "isOracle": cause.is_oracle,
                 "operator": cause.operator,
                 "types": cause.types,
-                "alone": cause.alone,
+                "outlier": cause.outlier,
                 "members": [index for index, _, _ in cause.members.values()],
             }
             for cause in causes

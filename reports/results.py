@@ -25,10 +25,10 @@ DIFFERENCES: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
 FAILING: frozenset[Status] = frozenset({"crash", "timeout", "mismatch", "error", "invalid"})
 
 # Which of the three observations differs from the other two; "all" if no two agree.
-Alone: TypeAlias = Literal["backend", "oracle", "expected", "all"]
+Outlier: TypeAlias = Literal["backend", "oracle", "expected", "all"]
 
 
-class Finding(TypedDict):
+class Verdict(TypedDict):
     """How one runtime did on one case."""
 
     status: Status
@@ -42,11 +42,11 @@ class Finding(TypedDict):
     reproduce: NotRequired[str]  # the command that writes its reproducer
 
 
-class OracleFinding(Finding):
+class OracleVerdict(Verdict):
     name: str
 
 
-class Result(Finding):
+class Result(Verdict):
     case: str
     backend: str
     op: str
@@ -54,8 +54,8 @@ class Result(Finding):
     domain: NotRequired[str]
     version: NotRequired[int]
     types: NotRequired[list[str]]
-    oracle: NotRequired[OracleFinding]
-    alone: NotRequired[Alone]
+    oracle: NotRequired[OracleVerdict]
+    alone: NotRequired[Outlier]
     rerun: NotRequired[str]
     evidence: NotRequired[Evidence]
 
@@ -96,8 +96,8 @@ class Change(TypedDict):
     backend: str
     op: str
     oracle: NotRequired[str]  # its name, if the change is the oracle's
-    before: NotRequired[Finding]
-    after: NotRequired[Finding]
+    before: NotRequired[Verdict]
+    after: NotRequired[Verdict]
 
 
 class RunComparison(TypedDict):
@@ -133,9 +133,9 @@ def is_divergence(result: Result) -> bool:
     return result["status"] in FAILING or result.get("oracle", result)["status"] in FAILING
 
 
-def count_statuses(findings: Iterable[Finding]) -> dict[Status, int]:
+def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:
     """The statuses that occur, mildest first."""
-    counts = Counter(finding["status"] for finding in findings)
+    counts = Counter(verdict["status"] for verdict in verdicts)
     return {status: counts[status] for status in reversed(STATUSES) if counts[status]}
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from onnx_conformance.reports.evidence import Evidence, OutputError
-from onnx_conformance.reports.results import FAILING, Finding, Result, Run, count_statuses
+from onnx_conformance.reports.results import FAILING, Result, Run, Verdict, count_statuses
 
 _LISTED_OPERATORS = 25
 
@@ -16,12 +16,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
-def status_phrase(finding: Finding) -> str:
-    phrase: str = finding["status"]
-    if "difference" in finding:
-        phrase += f" in {finding['difference']}"
-    if "lowered_opset" in finding:
-        phrase += f" (lowered to opset {finding['lowered_opset']})"
+def status_phrase(verdict: Verdict) -> str:
+    phrase: str = verdict["status"]
+    if "difference" in verdict:
+        phrase += f" in {verdict['difference']}"
+    if "lowered_opset" in verdict:
+        phrase += f" (lowered to opset {verdict['lowered_opset']})"
     return phrase
 
 
@@ -47,9 +47,9 @@ def agreement(result: Result) -> str:
 
 def describe_result(result: Result) -> str:
     """Everything that a failed test tells."""
-    lines = [*_finding_lines(result["backend"], result)]
+    lines = [*_verdict_lines(result["backend"], result)]
     if oracle := result.get("oracle"):
-        lines += _finding_lines(f"oracle {oracle['name']}", oracle)
+        lines += _verdict_lines(f"oracle {oracle['name']}", oracle)
     if result["status"] != "invalid":
         lines.append(agreement(result))
     if result["op"]:
@@ -62,10 +62,10 @@ def describe_result(result: Result) -> str:
     return printable("\n".join(lines))
 
 
-def _finding_lines(who: str, finding: Finding) -> Iterator[str]:
-    message = f": {finding['message']}" if "message" in finding else ""
-    yield f"{who}: {status_phrase(finding)}{message}"
-    if output := finding.get("last_output"):
+def _verdict_lines(who: str, verdict: Verdict) -> Iterator[str]:
+    message = f": {verdict['message']}" if "message" in verdict else ""
+    yield f"{who}: {status_phrase(verdict)}{message}"
+    if output := verdict.get("last_output"):
         yield "  its last output:"
         yield from (f"  | {line}" for line in output.splitlines())
 
@@ -123,9 +123,9 @@ def scope_warnings(run: Run) -> list[str]:
     return warnings
 
 
-def counts_phrase(findings: Sequence[Finding]) -> str:
-    phrase = ", ".join(f"{count} {status}" for status, count in count_statuses(findings).items())
-    lowered = sum("lowered_opset" in each and each["status"] == "pass" for each in findings)
+def counts_phrase(verdicts: Sequence[Verdict]) -> str:
+    phrase = ", ".join(f"{count} {status}" for status, count in count_statuses(verdicts).items())
+    lowered = sum("lowered_opset" in each and each["status"] == "pass" for each in verdicts)
     return phrase + (f" ({lowered} of the passes at a lower opset)" if lowered else "")
 
 

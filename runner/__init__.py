@@ -1,1 +1,1 @@
-"""How to judge: the pytest plugin, backends, isolation, comparison and the command line."""
+"""How to judge: backends, workers, the judge, the pytest plugin and the command line."""

@@ -1,7 +1,5 @@
 """The notation in which the `edge` suite is written."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,13 +9,10 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from onnx_conformance.cases.case import Case, DataSet, Entry, Subject, Tolerance
-from onnx_conformance.cases.edge import families
+from onnx_conformance.cases.case import Case, DataSet, Expectation, Tolerance
 from onnx_conformance.cases.models.building import NodeCall, as_value, declared_type, model_of
-from onnx_conformance.kernels.compiler import opsets_of
+from onnx_conformance.cases.tolerance.randomness import with_randomness
 from onnx_conformance.kernels.datatypes import Array
-from onnx_conformance.kernels.errors import Unsupported
-from onnx_conformance.kernels.schema import newest_opset
 from onnx_conformance.kernels.values import Value
 
 INF, NAN = float("inf"), float("nan")
@@ -46,7 +41,8 @@ class EdgeCase:
     def load(self) -> Case:
         expected = tuple(as_value(x) for x in self.expected if x is not None)
         data_set = DataSet(self.inputs(), expected)
-        return Case(self.model().SerializeToString(), (data_set,), self.tolerance, self.rule)
+        model, expectation = self.model().SerializeToString(), Expectation("stored", self.tolerance)
+        return with_randomness(Case(model, (data_set,), expectation, self.rule))
 
 
 def node_case(
@@ -90,19 +86,3 @@ def graph_case(
         expected,
         tolerance or Tolerance(),
     )
-
-
-def edge_entries(ops: Collection[str] = ()) -> list[Entry]:
-    """Without the cases that need a newer onnx, or are plainly not about `ops` (in lower case)."""
-    entries = []
-    for module in pkgutil.iter_modules(families.__path__):
-        for case in importlib.import_module(f"{families.__name__}.{module.name}").CASES:
-            if ops and case.op and case.op.lower() not in ops:
-                continue
-            try:
-                model = case.model()
-            except Unsupported:
-                continue
-            if all(opset <= (newest_opset(d) or 0) for d, opset in opsets_of(model).items()):
-                entries.append(Entry(f"edge/{case.name}", Subject.of(model), case.load))
-    return sorted(entries, key=lambda entry: entry.id)

@@ -15,7 +15,7 @@ from onnx_conformance.cases.generated.covering import Row
 from onnx_conformance.cases.generated.draw import Draw, Redraw
 from onnx_conformance.cases.generated.record import Record, Sample
 from onnx_conformance.cases.models.building import NodeCall
-from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, reference_case
+from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, node_case
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.registry import builtin_registry
@@ -82,7 +82,7 @@ class Space:
                 continue
             call = self._call(sample, levels)
             outputs = [UNDECLARED if each is True else each or None for each in sample.outputs]
-            case = reference_case(call.model(outputs), call.feeds())
+            case = node_case(call.model(outputs), call.feeds())
             if is_decided(case):
                 return case
         raise InvalidInput(f"{_DRAWS} draws all fell too near a decision boundary")

@@ -1,8 +1,7 @@
 """Decides which rows of each record become cases, and lists them without building any."""
 
 import random
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations, groupby, product
@@ -12,19 +11,11 @@ from onnx_conformance.cases.case import Entry
 from onnx_conformance.cases.generated.covering import Combination, Covering, Row, changed
 from onnx_conformance.cases.generated.record import Record, records
 from onnx_conformance.cases.generated.space import Space
+from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.registry import builtin_registry
 from onnx_conformance.kernels.schema import standard_versions, versions_of
 
 _COMMON_OPSET = 13
-_ID = re.compile(r"generated/([a-z0-9]+)_.*?(?:_seed([0-9]+)-([0-9]+))?")
-
-
-@dataclass(frozen=True, slots=True)
-class Search:
-    """`budget` more cases for each record and version, chosen and drawn from `seed`."""
-
-    seed: int = 0
-    budget: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,40 +30,26 @@ class Point:
     def entry(self) -> Entry:
         name = self.space.name(self.row) + self.suffix
         load = partial(self.space.case, self.row, name)
-        return Entry(f"generated/{name}", self.space.subject(self.row), load)
+        return Entry(f"generated/{name}", self.space.subject(self.row), load, self._plainer)
 
-    def plainer(self, factor: int) -> "Point | None":
-        """With this factor at its first level, if it is not yet and may be."""
-        row = changed(self.row, factor, 0)
-        return replace(self, row=row) if row != self.row and self.space.is_valid(row) else None
-
-
-def generated_entries(ops: Collection[str], search: Search) -> list[Entry]:
-    """`ops` are in lower case; none means all."""
-    return [point.entry for point in points(ops, search)]
+    def _plainer(self) -> Iterator[Entry]:
+        """With one more factor at its first level."""
+        for factor in range(self.space.type_count, len(self.row)):
+            if self.row[factor] and self.space.is_valid(row := changed(self.row, factor, 0)):
+                yield replace(self, row=row).entry
 
 
-def parse_id(case_id: str) -> tuple[str, Search] | None:
-    """The operator and the search that produce a generated case."""
-    match = _ID.fullmatch(case_id)
-    return (match[1], Search(int(match[2] or 0), int(match[3] or 0))) if match else None
+def entries(query: Query) -> list[Entry]:
+    return [point.entry for point in points(query)]
 
 
-def find_point(case_id: str) -> Point | None:
-    origin = parse_id(case_id)
-    candidates = points([origin[0]], origin[1]) if origin else ()
-    return next((point for point in candidates if point.entry.id == case_id), None)
-
-
-def points(ops: Collection[str], search: Search) -> Iterator[Point]:
+def points(query: Query) -> Iterator[Point]:
     for domain, op in standard_versions():
-        if ops and op.lower() not in ops:
-            continue
-        for record in records().get((domain, op), ()):
+        for record in records().get((domain, op), ()) if query.wants(op) else ():
             spaces = _spaces(record, domain, op)
             yield from _covering_points(spaces)
-            for space, number in product(spaces, range(1, search.budget + 1)):
-                yield from _random_point(space, f"_seed{search.seed}-{number}")
+            for space, suffix in product(spaces, query.sample_suffixes()):
+                yield from _random_point(space, suffix)
 
 
 def _spaces(record: Record, domain: str, op: str) -> list[Space]:

@@ -7,6 +7,7 @@ import onnx
 
 from onnx_conformance.cases.case import Case, fed_inputs
 from onnx_conformance.cases.models.building import FIRST_IR_WITH_CONSTANTS
+from onnx_conformance.cases.models.walking import subgraphs
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.schema import canonical_domain, find_schema
@@ -81,7 +82,7 @@ def _settings(
         if any(name in direct or name in indirect for name in node.output if name):
             indirect.update(node.input[: _INPUTS_READ.get(node.op_type)])
         direct.update(_formal_settings(node, opsets))
-        for graph in (g for each in node.attribute for g in (each.g, *each.graphs) if g.node):
+        for graph in subgraphs(node):
             inner_direct, inner_indirect = _settings(graph.node, opsets, functions)
             own = {info.name for info in graph.input} | {t.name for t in graph.initializer}
             direct |= inner_direct - own

@@ -2,39 +2,54 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import onnx
 import onnx.inliner
 import onnx.utils
 
-from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.models.building import FIRST_IR_WITH_CONSTANTS
-from onnx_conformance.cases.storage.model_files import inline_external_data
-from onnx_conformance.cases.tolerance.randomness import is_random
+from onnx_conformance.cases.models.walking import inline_external_data, subgraphs, with_inner_nodes
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.evaluator import Scope
+from onnx_conformance.kernels.schema import canonical_domain
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import type_to_proto
 from onnx_conformance.kernels.values import Operand, Value, to_operand, to_value, type_of
-from onnx_conformance.runner.backends.answer import Answer, Outcome
+
+# Gives the outputs of a model that `ref` cannot run, or none.
+Fallback: TypeAlias = Callable[[onnx.ModelProto, Sequence[Value]], Sequence[Value]]
+
+
+def is_random(node: onnx.NodeProto, opset: int) -> bool:
+    """Whether the node or one of its subgraphs may draw numbers, at this default-domain opset."""
+
+    def draws(one: onnx.NodeProto) -> bool:
+        if one.op_type != "Dropout":
+            return one.op_type.startswith("Random") or one.op_type in ("Bernoulli", "Multinomial")
+        if opset < 7:
+            return not any(each.name == "is_test" and each.i for each in one.attribute)
+        return any(one.input[2:])
+
+    return any(draws(one) for one in with_inner_nodes([node]) if not canonical_domain(one.domain))
 
 
 class ModelGraph:
-    """Nodes go by their positions. `ask` supplies the outputs of those that `ref` cannot run."""
+    """Nodes go by their positions. `folder` holds the model's external data."""
 
     def __init__(
-        self, model: onnx.ModelProto, folder: Path, ask: Callable[[Case], Outcome]
+        self, model: onnx.ModelProto, folder: Path | None = None, fallback: Fallback | None = None
     ) -> None:
         if model.functions:
             compile_model(model, folder)  # the inliner would not survive a recursive function
             model = onnx.inliner.inline_local_functions(model)
-        self._plan, self._ask = compile_model(model, folder), ask
+        self._plan, self._fallback = compile_model(model, folder), fallback
         self.steps, self.opsets = self._plan.steps, opsets_of(model)
-        self.input_names = list(self._plan.required_inputs())
-        self.output_names = self._plan.outputs
+        self.bind, self.output_names = self._plan.bind, self._plan.outputs
         self.skeleton = _without_weights(model)
         inline_external_data(self.skeleton, folder)
         self.nodes = self.skeleton.graph.node
@@ -61,7 +76,7 @@ class ModelGraph:
         return is_random(self.nodes[index], self.opsets.get("", 0))
 
     def has_subgraph(self, index: int) -> bool:
-        return any(attribute.HasField("g") for attribute in self.nodes[index].attribute)
+        return any(subgraphs(self.nodes[index]))
 
     def boundary(self, chosen: Sequence[int]) -> tuple[list[str], list[str]]:
         """What these nodes read from the others, and what they give to them or the caller."""
@@ -113,11 +128,11 @@ class ModelGraph:
             with np.errstate(all="ignore"):
                 self.steps[index].run(scope)
         except Unsupported as reason:
+            if self._fallback is None:
+                raise
             self.unrunnable[index] = str(reason)
-            model, feeds = self.cut([index], scope)
-            outcome = self._ask(Case.unjudged(model, feeds))
-            if isinstance(outcome, Answer) and len(outcome.outputs[0]) == len(writes):
-                scope.update(zip(writes, map(to_operand, outcome.outputs[0]), strict=True))
+            if len(outputs := self._fallback(*self.cut([index], scope))) == len(writes):
+                scope.update(zip(writes, map(to_operand, outputs), strict=True))
 
     def cut(self, chosen: Sequence[int], scope: Scope) -> tuple[onnx.ModelProto, tuple[Value, ...]]:
         """These nodes as a model, and its inputs from `scope`. Constants stay constants."""
@@ -141,6 +156,36 @@ class ModelGraph:
         if name not in scope or (declared and declared.HasField("optional_type")):
             return declared
         return type_to_proto(type_of(scope[name]))
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some nodes of a graph, with the reference's values for what they read and give."""
+
+    graph: ModelGraph
+    nodes: Sequence[int]
+    given: Scope
+    results: Scope
+
+    @staticmethod
+    def whole(model: onnx.ModelProto, inputs: Sequence[Value]) -> "Part":
+        graph = ModelGraph(model)
+        nodes, given = range(len(graph.nodes)), graph.bind(inputs)
+        results = graph.evaluate(nodes, given, graph.output_names)
+        if graph.random_values:
+            raise Unsupported("what follows from random numbers has no expected value")
+        return Part(graph, nodes, given, results)
+
+    def only(self, nodes: Sequence[int]) -> "Part":
+        """What the other nodes computed becomes an input."""
+        inputs, outputs = self.graph.boundary(nodes)
+        values = self.graph.evaluate(self.nodes, self.given, [*inputs, *outputs])
+        given, results = ({name: values[name] for name in side} for side in (inputs, outputs))
+        return Part(self.graph, nodes, given, results)
+
+    def cut(self) -> tuple[onnx.ModelProto, tuple[Value, ...]]:
+        """As a model and its inputs. The part must come from `only`."""
+        return self.graph.cut(self.nodes, {**self.given, **self.results})
 
 
 def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
 import onnx
 import onnx.version_converter
 
-from onnx_conformance.cases.case import Tolerance
+from onnx_conformance.cases.case import Feeds
+from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
+from onnx_conformance.kernels.rounding import widen
 from onnx_conformance.kernels.schema import canonical_domain, standard_versions
-from onnx_conformance.runner.backends.driver import Feeds
-from onnx_conformance.runner.backends.drivers.reference import run_reference
-from onnx_conformance.runner.judging.comparison import compare
+from onnx_conformance.kernels.values import Value, describe, tensors_in
 
 
 def opset_before(model: onnx.ModelProto, op: str) -> int:
@@ -50,4 +51,11 @@ def means_the_same(model: onnx.ModelProto, lowered: onnx.ModelProto, feeds: Feed
         pairs = zip(run_reference(lowered, feeds), run_reference(model, feeds), strict=True)
     except (InvalidInput, Unsupported):
         return False
-    return not any(compare(*pair, Tolerance(0, 0)).differences for pair in pairs)
+    return all(len(ours) == len(its) and all(map(_is_same, ours, its)) for ours, its in pairs)
+
+
+def _is_same(first: Value, second: Value) -> bool:
+    return describe(first) == describe(second) and all(
+        np.array_equal(widen(a.numpy()), widen(b.numpy()), equal_nan=a.data_type.is_inexact)
+        for a, b in zip(tensors_in(first), tensors_in(second), strict=True)
+    )

@@ -51,7 +51,7 @@ def allow_rounded_sum(case: Case, data: DataSet, outputs: Sequence[Value]) -> Da
         case x, stored if x.data_type is stored.data_type:
             size, additions = np.abs(widen(stored.numpy())), max(x.shape, default=1) - 1
             lost = np.minimum(size, additions * float(x.data_type.float_info.eps) / 2)
-            budget = lost + case.tolerance.atol + case.tolerance.rtol * np.nan_to_num(size)
+            budget = lost + case.expectation.tolerance.at(np.nan_to_num(size))
             return replace(data, budgets=(Tensor.from_numpy(np.nan_to_num(budget)),))
     return data
 
@@ -84,7 +84,7 @@ def _stored_or_exact(
     match data.expected, outputs:
         case [Tensor() as y], [Tensor() as actual] if y.shape == exact.shape:
             stored, got = widen(y.numpy()), widen(actual.numpy())
-            if np.allclose(exact, stored, case.tolerance.rtol, case.tolerance.atol + noise):
+            if (np.abs(exact - stored) <= case.expectation.tolerance.at(stored) + noise).all():
                 nearer = np.where(np.abs(got - exact) < np.abs(got - stored), exact, stored)
                 return _expecting(data, round_to(nearer, y.data_type))
     return data

@@ -10,7 +10,7 @@ import onnx
 from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import load_model_tests
 
-from onnx_conformance.cases.case import Case, DataSet, Subject, Tolerance, fed_inputs
+from onnx_conformance.cases.case import Case, DataSet, Expectation, Subject, Tolerance, fed_inputs
 from onnx_conformance.cases.storage.folders import read_case
 from onnx_conformance.cases.storage.packing import Packer
 from onnx_conformance.kernels.native import from_native
@@ -24,14 +24,16 @@ _ROUNDS_INTERMEDIATES = {"Attention", "Celu", "Einsum", "GeGLU", "LogCumSumExp"}
 
 
 def _converted(test: TestCase) -> Case:
-    tolerance = Tolerance(test.rtol, test.atol)
+    expectation = Expectation("stored", Tolerance(test.rtol, test.atol))
     if test.model is None:  # up to onnx 1.22 the cases are folders
-        return replace(read_case(Path(str(test.model_dir)), validate=False), tolerance=tolerance)
+        return replace(
+            read_case(Path(str(test.model_dir)), validate=False), expectation=expectation
+        )
     data_sets = tuple(
         DataSet(_values(inputs, fed_inputs(test.model)), _values(outputs, test.model.graph.output))
         for inputs, outputs in test.data_sets or ()
     )
-    return Case(test.model.SerializeToString(), data_sets, tolerance)
+    return Case(test.model.SerializeToString(), data_sets, expectation)
 
 
 def _values(natives: Iterable[Any], infos: Iterable[onnx.ValueInfoProto]) -> tuple[Value, ...]:
@@ -40,15 +42,13 @@ def _values(natives: Iterable[Any], infos: Iterable[onnx.ValueInfoProto]) -> tup
 
 
 def _packed(case: Case, subject: Subject) -> bytes:
+    rtol, atol = astuple(case.expectation.tolerance)
     if "bfloat16" in subject.types and subject.op in _ROUNDS_INTERMEDIATES:
-        rtol = max(case.tolerance.rtol, _BFLOAT16_RTOL)
-        case = replace(case, tolerance=replace(case.tolerance, rtol=rtol))
+        rtol = max(rtol, _BFLOAT16_RTOL)
     packer = Packer()
-    data_sets = [
-        [packer.values(data.inputs), packer.values(data.expected or ())] for data in case.data_sets
-    ]
-    model, tolerance = packer.blob(case.model_bytes), astuple(case.tolerance)
-    return packer.pack({"model": model, "data_sets": data_sets, "tolerance": tolerance})
+    data_sets = [[packer.values(d.inputs), packer.values(d.expected)] for d in case.data_sets]
+    model = packer.blob(case.model_bytes)
+    return packer.pack({"model": model, "data_sets": data_sets, "tolerance": [rtol, atol]})
 
 
 def _subject(name: str, cases: dict[str, Case]) -> Subject:

@@ -15,14 +15,24 @@ import numpy as np
 import onnx
 import platformdirs
 
-from onnx_conformance.cases.case import Case, DataSet, DiscoveryError, Entry, Subject, Tolerance
+from onnx_conformance.cases.case import (
+    Case,
+    DataSet,
+    DiscoveryError,
+    Entry,
+    Expectation,
+    Subject,
+    Tolerance,
+)
+from onnx_conformance.cases.official.errata import with_errata
 from onnx_conformance.cases.storage.packing import Unpacker
+from onnx_conformance.cases.suites import Query
 
 CACHE_VARIABLE = "ONNX_CONFORMANCE_CACHE"
 _CHECKSUM = 16
 
 
-def node_entries() -> list[Entry]:
+def entries(_: Query) -> list[Entry]:
     try:
         cache = Unpacker(_cached())
     except OSError as error:
@@ -32,20 +42,20 @@ def node_entries() -> list[Entry]:
         Entry(
             f"node/{name}",
             Subject(op, domain, opset, version, tuple(types)),
-            partial(_load, cache.blob(span)),
+            partial(_load, name, cache.blob(span)),
         )
         for name, (op, domain, opset, version, types), span in cache.header
     ]
 
 
-def _load(packed: memoryview) -> Case:
+def _load(name: str, packed: memoryview) -> Case:
     case = Unpacker(packed)
     data_sets = tuple(
         DataSet(case.values(inputs), case.values(expected))
         for inputs, expected in case.header["data_sets"]
     )
-    tolerance = Tolerance(*case.header["tolerance"])
-    return Case(bytes(case.blob(case.header["model"])), data_sets, tolerance)
+    expectation = Expectation("stored", Tolerance(*case.header["tolerance"]))
+    return with_errata(name, Case(bytes(case.blob(case.header["model"])), data_sets, expectation))
 
 
 def _cached() -> memoryview:

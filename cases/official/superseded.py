@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
-import onnx
 from packaging.version import Version
 
-from onnx_conformance.cases.case import Case, DataSet
-from onnx_conformance.cases.waiver import Waiver
-from onnx_conformance.kernels.compiler import compile_model
+from onnx_conformance.cases.case import Alternative, Case, DataSet
+from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
-from onnx_conformance.kernels.values import Value, to_value
+from onnx_conformance.kernels.values import Value
 
 # The release from which each is right, and what was wrong before.
 _CORRECTIONS = {
@@ -30,23 +27,15 @@ _CORRECTIONS = {
 def _expect_the_reference(case: Case, data: DataSet, outputs: Sequence[Value]) -> DataSet:
     """The reference passes the corrected case, so it stands in for the corrected values."""
     try:
-        plan = compile_model(case.model)
-        return replace(data, expected=tuple(map(to_value, plan.run(plan.bind(data.inputs)))))
+        return replace(data, expected=run_reference(case.model, [data.inputs])[0])
     except (InvalidInput, Unsupported):
         return data
 
 
-def corrections_after(release: str) -> dict[str, Waiver]:
+def corrections_after(release: str) -> dict[str, Alternative]:
     """By the pattern of the cases' names."""
     return {
-        pattern: Waiver(f"onnx corrected this case in {fixed}: {fault}", _expect_the_reference)
+        pattern: Alternative(f"onnx corrected this case in {fixed}: {fault}", _expect_the_reference)
         for pattern, (fixed, fault) in _CORRECTIONS.items()
         if Version(release).release < Version(fixed).release
     }
-
-
-_APPLICABLE = corrections_after(onnx.__version__)
-
-
-def superseded_waiver(name: str) -> Waiver | None:
-    return next((each for pattern, each in _APPLICABLE.items() if fnmatchcase(name, pattern)), None)

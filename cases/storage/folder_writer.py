@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ def case_files(case: Case, subject: Subject | None = None) -> dict[str, bytes]:
     for number, data in enumerate(case.data_sets):
         folder = f"test_data_set_{number}"
         files.update(_values(f"{folder}/input", data.inputs, fed_inputs(case.model)))
-        files.update(_values(f"{folder}/output", data.expected or (), case.model.graph.output))
+        files.update(_values(f"{folder}/output", data.expected, case.model.graph.output))
         for index, budget in enumerate(data.budgets):
             if budget is not None:
                 files[f"{folder}/budget_{index}.pb"] = budget.to_proto().SerializeToString()
@@ -51,8 +52,8 @@ def _settings(case: Case, subject: Subject | None) -> bytes:
         }
     if case.rule:
         own["rule"] = case.rule
-    if case.expected_from_reference:
+    if case.expectation.source == "ref":
         own["expected_from"] = "ref"
-    settings = {"rtol": case.tolerance.rtol, "atol": case.tolerance.atol, EXTENSION: own}
+    settings = {**asdict(case.expectation.tolerance), EXTENSION: own}
     # With no line break in it, a checkout that converts them cannot change its hash.
     return json.dumps(settings).encode()

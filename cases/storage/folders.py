@@ -18,12 +18,14 @@ from onnx_conformance.cases.case import (
     DataSet,
     DiscoveryError,
     Entry,
+    Expectation,
     Subject,
     Tolerance,
     fed_inputs,
 )
+from onnx_conformance.cases.models.walking import inline_external_data
 from onnx_conformance.cases.storage.manifest import Manifest
-from onnx_conformance.cases.storage.model_files import inline_external_data, read_model
+from onnx_conformance.cases.storage.model_files import read_model
 from onnx_conformance.cases.storage.value_files import read_value
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.datatypes import DataType
@@ -124,13 +126,13 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
     except OSError as error:
         raise InvalidInput(f"{error.filename}: {error.strerror}") from None
     own = settings.get(EXTENSION, {})
-    return Case(
-        model.SerializeToString(),
-        data_sets,
-        Tolerance(**{key: float(settings[key]) for key in ("rtol", "atol") if key in settings}),
-        str(own.get("rule", "")),
-        own.get("expected_from") == "ref",
-    )
+    given = {key: float(settings[key]) for key in ("rtol", "atol") if key in settings}
+    expectation = Expectation("stored", Tolerance(**given))
+    if not all(data.expected for data in data_sets):
+        expectation = replace(expectation, source="oracle")
+    elif own.get("expected_from") == "ref":
+        expectation = replace(expectation, source="ref")
+    return Case(model.SerializeToString(), data_sets, expectation, str(own.get("rule", "")))
 
 
 def _model_path(folder: Path) -> Path:
@@ -210,7 +212,7 @@ def _gives_only_a_type(name: str, model: onnx.ModelProto) -> bool:
 def _data_set(folder: Path, model: onnx.ModelProto, validate: bool) -> DataSet:
     inputs = tuple(read_inputs(folder, model, validate=validate))
     if not _numbered(folder, r"output_([0-9]+)\.pb"):
-        return DataSet(inputs, None)
+        return DataSet(inputs)
     outputs = model.graph.output
     expected = tuple(
         read_value(path, type_from_proto(info.type), folder.parent)

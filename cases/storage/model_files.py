@@ -1,13 +1,13 @@
 """Reading `model.onnx`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
 
-from onnx_conformance.cases.storage.value_files import MAX_FILE_BYTES, parse_file
+from onnx_conformance.cases.models.walking import graphs_of, nodes_of
+from onnx_conformance.cases.storage.value_files import parse_file
 from onnx_conformance.kernels.errors import InvalidInput, blaming, require
-from onnx_conformance.kernels.tensor import Tensor
 
 
 def read_model(path: Path) -> onnx.ModelProto:
@@ -29,51 +29,12 @@ def read_model(path: Path) -> onnx.ModelProto:
 
 def _names(model: onnx.ModelProto) -> Iterator[object]:
     yield from (entry.domain for entry in model.opset_import)
-    yield from _graph_names(model.graph)
     for function in model.functions:
         yield from (function.name, function.domain, *function.input, *function.output)
         yield from (entry.domain for entry in function.opset_import)
-        yield from _node_names(function.node)
-
-
-def _graph_names(graph: onnx.GraphProto) -> Iterator[object]:
-    yield from (info.name for info in (*graph.input, *graph.output))
-    yield from (tensor.name for tensor in graph.initializer)
-    yield from _node_names(graph.node)
-
-
-def _node_names(nodes: Iterable[onnx.NodeProto]) -> Iterator[object]:
-    for node in nodes:
+    for graph in graphs_of(model):
+        yield from (info.name for info in (*graph.input, *graph.output))
+        yield from (tensor.name for tensor in graph.initializer)
+    for node in nodes_of(model):
         yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
-        for attribute in node.attribute:
-            yield attribute.name
-            if attribute.HasField("g"):
-                yield from _graph_names(attribute.g)
-
-
-def inline_external_data(model: onnx.ModelProto, folder: Path) -> None:
-    """Make the model self-contained, so that no backend follows a path in it."""
-    size = model.ByteSize()
-    bodies = (node for function in model.functions for node in function.node)
-    for proto in (*_graph_tensors(model.graph), *_node_tensors(bodies)):
-        if proto.data_location == onnx.TensorProto.EXTERNAL:
-            tensor = Tensor.from_proto(proto, folder)
-            size += tensor.byte_size
-            require(size <= MAX_FILE_BYTES, "with its data the model is past the limit of 2 GiB")
-            proto.CopyFrom(tensor.to_proto())
-
-
-def _graph_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    yield from graph.initializer
-    for sparse in graph.sparse_initializer:
-        yield from (sparse.values, sparse.indices)
-    yield from _node_tensors(graph.node)
-
-
-def _node_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
-    for attribute in (attribute for node in nodes for attribute in node.attribute):
-        yield from (attribute.t, *attribute.tensors)
-        for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
-            yield from (sparse.values, sparse.indices)
-        for graph in (attribute.g, *attribute.graphs):
-            yield from _graph_tensors(graph)
+        yield from (attribute.name for attribute in node.attribute)

@@ -8,6 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from onnx_conformance.cases.models.walking import MAX_BYTES
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput, blaming, require
 from onnx_conformance.kernels.sequence_descriptor import SequenceDescriptor
@@ -21,14 +22,12 @@ from onnx_conformance.kernels.value_types import (
 )
 from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, sequence_of, type_of
 
-MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
-
 
 def parse_file(path: Path, message: Any) -> Any:
     """Fill `message` from a file. The caller names the file in errors."""
     try:
         require(path.is_file(), "the file is missing")
-        require(path.stat().st_size <= MAX_FILE_BYTES, "the file is past protobuf's limit of 2 GiB")
+        require(path.stat().st_size <= MAX_BYTES, "the file is past protobuf's limit of 2 GiB")
         message.ParseFromString(path.read_bytes())
     except OSError as error:
         raise InvalidInput(error.strerror) from None

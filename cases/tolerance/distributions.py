@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from onnx_conformance.cases.waiver import BrokenProperty
+from onnx_conformance.cases.case import BrokenProperty
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import ulp_of, widen
 

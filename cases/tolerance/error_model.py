@@ -13,13 +13,17 @@ from functools import cache, cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import onnx
 
 from onnx_conformance.cases.tolerance import rules
+from onnx_conformance.kernels.attribute import Attribute
 from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.errors import Unsupported
+from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.kernel_call import KernelCall
 from onnx_conformance.kernels.registry import builtin_registry
 from onnx_conformance.kernels.rounding import widen
-from onnx_conformance.kernels.schema import Schema
+from onnx_conformance.kernels.schema import Schema, canonical_domain, find_schema
 from onnx_conformance.kernels.values import Operand, type_string
 
 FEW_ULPS = 4
@@ -123,8 +127,26 @@ def error_rules() -> Mapping[tuple[str, str], tuple[Rule, bool]]:
     return _RULES
 
 
-def error_budgets(evaluation: Evaluation) -> list[Array | None]:
+def arguments_of(node: onnx.NodeProto, schema: Schema) -> dict[str, Any]:
+    """The node's attributes as a kernel gets them, with the defaults."""
+    given = {proto.name: Attribute.from_proto(proto) for proto in node.attribute}
+    return {name: each.argument() for name, each in schema.with_defaults(given).items()}
+
+
+def node_budgets(
+    node: onnx.NodeProto, opsets: dict[str, int], scope: Scope
+) -> dict[str, Array | None]:
     """The error allowed in each element of each output; None where it must be exact."""
+    domain = canonical_domain(node.domain)
+    schema = find_schema(domain, node.op_type, opsets[domain])
+    if schema is None or (domain, node.op_type) not in error_rules():
+        raise Unsupported(f"{node.op_type} has no error budget")
+    operands, results = ([scope.get(name) for name in side] for side in (node.input, node.output))
+    budgets = _budgets(Evaluation(schema, arguments_of(node, schema), operands, results))
+    return {name: budget for name, budget in zip(node.output, budgets, strict=True) if name}
+
+
+def _budgets(evaluation: Evaluation) -> list[Array | None]:
     rule, is_discrete = error_rules()[evaluation.schema.domain, evaluation.schema.op]
     types = [DataType.of(y) if isinstance(y, np.ndarray) else None for y in evaluation.results]
     if not is_discrete and not any(each and each.is_inexact for each in types):

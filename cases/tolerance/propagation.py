@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.cases.case import Case, Tolerance
-from onnx_conformance.cases.models.graph import ModelGraph
-from onnx_conformance.cases.tolerance.reference_case import node_budgets
+from onnx_conformance.cases.case import Tolerance
+from onnx_conformance.cases.models.graph import ModelGraph, Part
+from onnx_conformance.cases.tolerance.error_model import node_budgets
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.evaluator import Scope
@@ -20,32 +19,29 @@ _MARGIN = 4
 _SURELY_ROUNDING_ULPS = 16
 
 
-def own_budgets(graph: ModelGraph, index: int, scope: Scope) -> list[Array | None]:
+def own_budgets(graph: ModelGraph, index: int, scope: Scope) -> dict[str, Array | None]:
     """For one node on exact inputs. A subgraph may do any work, so half its digits must do."""
     if graph.has_subgraph(index):
-        return [_share(scope[name], math.inf) for name in graph.writes(index)]
+        return {name: _share(scope[name], math.inf) for name in graph.writes(index)}
     return node_budgets(graph.nodes[index], graph.opsets, scope)
 
 
-def with_container_tolerance(case: Case, results: Sequence[Operand]) -> Case:
+def container_tolerance(results: Sequence[Operand]) -> Tolerance:
     """Tensors in sequences and maps have no budgets of their own, and get half their digits."""
     held = (x for each in results if not isinstance(each, np.ndarray) for x in tensors_in(each))
     floats = [x for x in held if DataType.of(x).is_inexact and x.size]
     rtol = max((math.sqrt(DataType.of(x).float_info.eps) for x in floats), default=0.0)
-    atol = rtol * max((float(np.median(_size(x))) for x in floats), default=0.0)
-    own = case.tolerance
-    return replace(case, tolerance=Tolerance(max(own.rtol, rtol), max(own.atol, atol)))
+    return Tolerance(rtol, rtol * max((float(np.median(_size(x))) for x in floats), default=0.0))
 
 
-def propagated_budgets(
-    graph: ModelGraph, chosen: Sequence[int], given: Scope, results: Scope
-) -> Iterator[list[Array | None]]:
+def propagated_budgets(part: Part) -> Iterator[dict[str, Array | None]]:
     """Ever wider budgets for the results of several nodes; the caller stops at one that is met.
 
     Each trial reruns the reference with every node off by its own budget, in random directions,
     and so measures what rounding alone can do to the results.
     """
-    floors = [_share(result, _SURELY_ROUNDING_ULPS) for result in results.values()]
+    results = part.results
+    floors = {name: _share(result, _SURELY_ROUNDING_ULPS) for name, result in results.items()}
     yield floors
     spread = {
         name: np.zeros(x.shape)
@@ -53,13 +49,12 @@ def propagated_budgets(
         if isinstance(x, np.ndarray) and x.dtype != object
     }
     for trial in range(_TRIALS):
-        disturbed = _disturbed_run(graph, chosen, given, results, np.random.default_rng(trial))
+        disturbed = _disturbed_run(part, np.random.default_rng(trial))
         for name in spread:
             exact, other = np.asarray(results[name]), disturbed.get(name)
             if isinstance(other, np.ndarray) and other.shape == exact.shape:
                 spread[name] = np.fmax(spread[name], _size(_number(other) - _number(exact)))
-        pairs = zip(results, floors, strict=True)
-        yield [_widened(floor, spread.get(name)) for name, floor in pairs]
+        yield {name: _widened(floor, spread.get(name)) for name, floor in floors.items()}
 
 
 def _widened(floor: Array | None, spread: Array | None) -> Array | None:
@@ -71,15 +66,13 @@ def _widened(floor: Array | None, spread: Array | None) -> Array | None:
     return np.asarray(floor + _MARGIN * (spread + np.median(spread)))
 
 
-def _disturbed_run(
-    graph: ModelGraph, chosen: Sequence[int], given: Scope, keep: Scope, rng: np.random.Generator
-) -> Scope:
-    scope = dict(given)
+def _disturbed_run(part: Part, rng: np.random.Generator) -> Scope:
+    graph, scope = part.graph, dict(part.given)
     try:
-        for index in graph.walk(chosen, scope, keep):
+        for index in graph.walk(part.nodes, scope, part.results):
             names = graph.writes(index)
             if index not in graph.unrunnable and all(name in scope for name in names):
-                for name, budget in zip(names, own_budgets(graph, index, scope), strict=True):
+                for name, budget in own_budgets(graph, index, scope).items():
                     if budget is not None:
                         scope[name] = _disturbed(np.asarray(scope[name]), budget, rng)
     except InvalidInput:  # a disturbed value became a shape or an index that does not fit

@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import Case, DataSet, Tolerance, fed_inputs
+from onnx_conformance.cases.case import Alternative, Case, DataSet, Tolerance, fed_inputs
 from onnx_conformance.cases.tolerance import distributions
 from onnx_conformance.cases.tolerance.distributions import demand, resolution
-from onnx_conformance.cases.waiver import Waiver
-from onnx_conformance.kernels.attribute import Attribute
+from onnx_conformance.cases.tolerance.error_model import arguments_of
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
@@ -21,7 +20,7 @@ from onnx_conformance.kernels.ops.random import class_probabilities, dropout_rat
 from onnx_conformance.kernels.rounding import round_to, ulp_of, widen
 from onnx_conformance.kernels.schema import canonical_domain, find_schema
 from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.values import Operand, Value, describe, to_operand
+from onnx_conformance.kernels.values import Value, describe, to_operand
 
 REASON = "the spec does not say which random numbers are drawn; the output has the right properties"
 
@@ -134,7 +133,7 @@ def _scaling_budget(expected: Array, tolerance: Tolerance) -> Array:
     """`1 - ratio`, its reciprocal and the product each round; nothing computes in float8."""
     data_type, size = DataType.of(expected), np.nan_to_num(np.abs(widen(expected)), posinf=0)
     roundings = (1 if data_type.bits == 8 else 3) * ulp_of(size, data_type)
-    return np.asarray(np.maximum(tolerance.atol + tolerance.rtol * size, roundings))
+    return np.asarray(np.maximum(tolerance.at(size), roundings))
 
 
 _PROPERTIES: dict[str, Callable[[_Call], Check | None]] = {
@@ -146,19 +145,6 @@ _PROPERTIES: dict[str, Callable[[_Call], Check | None]] = {
     "Multinomial": _multinomial,
     "Dropout": _dropout,
 }
-RANDOM_OPS = frozenset(_PROPERTIES)
-
-
-def is_random(node: onnx.NodeProto, opset: int) -> bool:
-    """Whether the node or one of its subgraphs may draw numbers, at this default-domain opset."""
-    if canonical_domain(node.domain) or node.op_type not in RANDOM_OPS:
-        graphs = (graph for each in node.attribute for graph in (each.g, *each.graphs))
-        return any(is_random(inner, opset) for graph in graphs for inner in graph.node)
-    if node.op_type != "Dropout":
-        return True
-    if opset < 7:
-        return not any(each.name == "is_test" and each.i for each in node.attribute)
-    return any(node.input[2:])
 
 
 def _is_expanded_bernoulli(nodes: Sequence[onnx.NodeProto]) -> bool:
@@ -172,19 +158,16 @@ def _is_expanded_bernoulli(nodes: Sequence[onnx.NodeProto]) -> bool:
 
 def _call_on(case: Case, data: DataSet, nodes: Sequence[onnx.NodeProto]) -> _Call:
     node, plan = nodes[0], compile_model(case.model)
-    scope: dict[str, Operand] = dict(plan.initializers)
-    fed = [info.name for info in fed_inputs(case.model)]
-    require(len(fed) == len(data.inputs), "the data set does not fit the model")
-    scope.update(zip(fed, map(to_operand, data.inputs), strict=True))
+    require(len(fed_inputs(case.model)) == len(data.inputs), "the data set does not fit the model")
+    scope = {**plan.initializers, **plan.bind(data.inputs)}
     # Running the graph fills in its constants, and refuses a case that breaks the spec.
     for step in plan.steps:
         step.run(scope)
     schema = find_schema("", node.op_type, opsets_of(case.model)[""])
     assert schema is not None
-    given = schema.with_defaults({each.name: Attribute.from_proto(each) for each in node.attribute})
-    attributes = {name: attribute.argument() for name, attribute in given.items()}
     outputs = [describe(scope.get(name)) for name in nodes[-1].output]
-    return _Call([scope.get(name) for name in node.input], attributes, outputs, case.tolerance)
+    inputs = [scope.get(name) for name in node.input]
+    return _Call(inputs, arguments_of(node, schema), outputs, case.expectation.tolerance)
 
 
 def _check_for(
@@ -203,7 +186,7 @@ def _check_for(
     return (call, check) if check else None
 
 
-def _revise(
+def _expect(
     nodes: Sequence[onnx.NodeProto], case: Case, data: DataSet, outputs: Sequence[Value]
 ) -> DataSet:
     found = _check_for(case, data, nodes)
@@ -225,16 +208,20 @@ def _revise(
     return replace(data, expected=tuple(expected), budgets=tuple(budgets))
 
 
-def random_waiver(case: Case) -> Waiver | None:
+def with_randomness(case: Case) -> Case:
     """For a graph that is one random node, or the function body of one, besides constants."""
     graph = case.model.graph
     nodes = [node for node in graph.node if node.op_type != "Constant"]
     if not (len(nodes) == 1 or _is_expanded_bernoulli(nodes)):
-        return None
-    if nodes[0].op_type not in RANDOM_OPS or any(canonical_domain(node.domain) for node in nodes):
-        return None
+        return case
+    if nodes[0].op_type not in _PROPERTIES or any(canonical_domain(node.domain) for node in nodes):
+        return case
     if not graph.output or any(info.name not in nodes[-1].output for info in graph.output):
-        return None
+        return case
     checks = (_check_for(case, data, nodes) for data in case.data_sets)
-    draws = nodes[0].op_type != "Dropout" or any(checks)  # only there do the inputs decide it
-    return Waiver(REASON, partial(_revise, nodes)) if draws else None
+    if nodes[0].op_type == "Dropout" and not any(checks):  # only there do the inputs decide it
+        return case
+    properties = Alternative(REASON, partial(_expect, nodes))
+    if case.expectation.source == "ref":  # what it drew was never meant to be matched
+        properties = replace(properties, status="pass")
+    return case.judged_with(alternative=properties)

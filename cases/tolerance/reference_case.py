@@ -1,66 +1,73 @@
-"""Cases of a single node, whose expected values and budgets come from the reference."""
+"""Cases whose expected values and budgets come from the reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import Case, DataSet, Tolerance
-from onnx_conformance.cases.tolerance.error_model import Evaluation, error_budgets
-from onnx_conformance.kernels.attribute import Attribute
+from onnx_conformance.cases.case import Case, DataSet, Expectation, Tolerance
+from onnx_conformance.cases.models.graph import Part
+from onnx_conformance.cases.models.walking import nodes_of
+from onnx_conformance.cases.tolerance.error_model import node_budgets
+from onnx_conformance.cases.tolerance.propagation import container_tolerance, propagated_budgets
+from onnx_conformance.cases.tolerance.randomness import with_randomness
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import widen
-from onnx_conformance.kernels.schema import canonical_domain, find_schema
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import TensorType, type_from_proto, type_to_proto
 from onnx_conformance.kernels.values import Operand, Value, to_value, type_of
 
 UNDECLARED = TensorType(None)
+_EXACT = Tolerance(0, 0)
 _ENVELOPE_ULPS = 64
 
 
-def reference_case(model: onnx.ModelProto, feeds: Sequence[Value], rule: str = "") -> Case:
-    """Run the model, and fill in the type of each output that is `UNDECLARED`."""
+def reference_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
+    """For a model of any size. The type of each output that is `UNDECLARED` is filled in."""
+    if len(list(nodes_of(model))) == 1:
+        return node_case(model, inputs)
+    *_, widest = widening_cases(Part.whole(model, inputs), model, inputs)
+    return widest
+
+
+def node_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
+    """By the rule of the only node, so what its subgraphs compute must be exact."""
     plan = compile_model(model)
-    scope = plan.bind(feeds)
-    results = plan.run(scope)
-    scope |= {**plan.initializers, **dict(zip(plan.outputs, results, strict=True))}
-    budgets = node_budgets(model.graph.node[0], opsets_of(model), scope)
-    return case_expecting(model, feeds, results, budgets, rule)
+    scope = plan.bind(inputs)
+    results = dict(zip(plan.outputs, plan.run(scope), strict=True))
+    node = model.graph.node[0]
+    budgets = node_budgets(node, opsets_of(model), {**plan.initializers, **scope, **results})
+    return case_expecting(model, inputs, results, budgets)
 
 
-def node_budgets(node: onnx.NodeProto, opsets: dict[str, int], scope: Scope) -> list[Array | None]:
-    """One for each output that the node names. `scope` holds its inputs and outputs."""
-    domain = canonical_domain(node.domain)
-    schema = find_schema(domain, node.op_type, opsets[domain])
-    if schema is None:
-        raise Unsupported(f"{node.op_type} has no error budget")
-    given = {proto.name: Attribute.from_proto(proto) for proto in node.attribute}
-    attributes = {name: each.argument() for name, each in schema.with_defaults(given).items()}
-    operands, results = ([scope.get(name) for name in side] for side in (node.input, node.output))
-    budgets = error_budgets(Evaluation(schema, attributes, operands, results))
-    return [budget for name, budget in zip(node.output, budgets, strict=True) if name]
+def widening_cases(part: Part, model: onnx.ModelProto, inputs: Sequence[Value]) -> Iterator[Case]:
+    """The `model` that a part makes, with ever wider budgets. Only the last can fail an answer."""
+    least = container_tolerance(list(part.results.values()))
+    for budgets in propagated_budgets(part):
+        yield case_expecting(model, inputs, part.results, budgets, least)
 
 
 def case_expecting(
     model: onnx.ModelProto,
-    feeds: Sequence[Value],
-    results: Sequence[Operand],
-    budgets: Sequence[Array | None],
-    rule: str = "",
+    inputs: Sequence[Value],
+    values: Scope,
+    budgets: Mapping[str, Array | None],
+    least: Tolerance = _EXACT,
 ) -> Case:
+    """`values` and `budgets` are by name. `least` is for tensors in sequences and maps."""
+    results = [values[info.name] for info in model.graph.output]
+    allowed = [budgets.get(info.name) for info in model.graph.output]
     for info, result in zip(model.graph.output, results, strict=True):
         if type_from_proto(info.type) in (None, UNDECLARED):
             info.type.CopyFrom(type_to_proto(type_of(result)))
-    tolerance = _envelope(results, budgets)
     stored: tuple[Tensor | None, ...] = ()
-    if any(budget is not None for budget in budgets):
-        stored = tuple(map(_stored_budget, results, budgets))
-    data = DataSet(tuple(feeds), tuple(map(to_value, results)), stored)
-    return Case(model.SerializeToString(), (data,), tolerance, rule, expected_from_reference=True)
+    if any(budget is not None for budget in allowed):
+        stored = tuple(map(_stored_budget, results, allowed))
+    data = DataSet(tuple(inputs), tuple(map(to_value, results)), stored)
+    expectation = Expectation("ref", _envelope(results, allowed, least))
+    return with_randomness(Case(model.SerializeToString(), (data,), expectation))
 
 
 def _stored_budget(result: Operand, budget: Array | None) -> Tensor | None:
@@ -70,7 +77,9 @@ def _stored_budget(result: Operand, budget: Array | None) -> Tensor | None:
     return None if budget is None else Tensor.from_numpy(budget)
 
 
-def _envelope(results: Sequence[Operand], budgets: Sequence[Array | None]) -> Tolerance:
+def _envelope(
+    results: Sequence[Operand], budgets: Sequence[Array | None], least: Tolerance
+) -> Tolerance:
     """An rtol and atol that allow every budget, for runners that know only those two."""
     rtol = atol = 0.0
     for result, budget in zip(results, budgets, strict=True):
@@ -84,7 +93,7 @@ def _envelope(results: Sequence[Operand], budgets: Sequence[Array | None]) -> To
                 eps = float(data_type.float_info.eps)
                 rtol = max(rtol, min(needed, _ENVELOPE_ULPS * eps, max(2**-5, 4 * eps)))
                 atol = max(atol, float(np.max(budget - rtol * size, where=budget > 0, initial=0)))
-    return Tolerance(rtol, atol)
+    return Tolerance(max(rtol, least.rtol), max(atol, least.atol))
 
 
 def is_decided(case: Case) -> bool:
@@ -92,5 +101,5 @@ def is_decided(case: Case) -> bool:
     return all(
         budget is None or not isinstance(value, Tensor) or value.data_type.is_inexact
         for data in case.data_sets
-        for value, budget in zip(data.expected or (), data.budgets, strict=False)
+        for value, budget in zip(data.expected, data.budgets, strict=False)
     )

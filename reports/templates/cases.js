@@ -10,10 +10,10 @@ function caseList(results, heading) {
   const byGrade = new Map(GRADES.map((grade) => [grade, []]));
   const seen = new Set(); // an oracle of several backends has each case several times
   for (const result of results) {
-    const finding = runtime ? findingOf(result, runtime) : result;
-    if (!accepts(result, finding) || seen.has(result.case)) continue;
+    const verdict = runtime ? verdictOf(result, runtime) : result;
+    if (!accepts(result, verdict) || seen.has(result.case)) continue;
     if (runtime?.isOracle) seen.add(result.case);
-    byGrade.get(gradeOf(finding)).push(result);
+    byGrade.get(gradeOf(verdict)).push(result);
   }
   const chosen = [...byGrade.values()].flat();
   const heads = ["Status", "Case", "Operator and type", "Runtime"];
@@ -25,15 +25,15 @@ function caseList(results, heading) {
 
 function caseRow(result, isOfOracle) {
   const { oracle, subject } = result;
-  const finding = isOfOracle ? oracle : result;
+  const verdict = isOfOracle ? oracle : result;
   const dissent =
     !isOfOracle && isFailing(oracle) && h("span.muted", `; ${oracle.name}: `, badge(oracle));
   return h(
     "li",
-    badge(finding),
+    badge(verdict),
     caseLink(result),
     h("span", subject.title, " ", h("span.muted", subject.tested.join(", "))),
     h("span.runtime", isOfOracle ? `${oracle.name} (oracle)` : result.backend, dissent),
-    finding.message && h("p.under.member.clipped", finding.message),
+    verdict.message && h("p.under.member.clipped", verdict.message),
   );
 }

@@ -1,4 +1,4 @@
-// The run, and what its findings are called.
+// The run, and what its verdicts are called.
 
 const run = JSON.parse(document.getElementById("data").textContent);
 
@@ -33,7 +33,7 @@ const runtimeOf = (name, isOracle) => ({
 const runtimes = run.runtimes.map(({ name, isOracle }) => runtimeOf(name, isOracle));
 
 // The part of a result that is about this runtime, if there is one.
-function findingOf(result, runtime) {
+function verdictOf(result, runtime) {
   if (runtime.isOracle) return result.oracle?.name === runtime.name ? result.oracle : undefined;
   return result.backend === runtime.name ? result : undefined;
 }
@@ -59,18 +59,18 @@ function byStatus(a, b) {
   return run.statuses.indexOf(a) - run.statuses.indexOf(b);
 }
 
-function gradeOf(finding) {
-  if (finding.status === "pass") return "lowered_opset" in finding ? "lowered" : "pass";
-  return finding.difference === "precision" ? "precision" : finding.status;
+function gradeOf(verdict) {
+  if (verdict.status === "pass") return "lowered_opset" in verdict ? "lowered" : "pass";
+  return verdict.difference === "precision" ? "precision" : verdict.status;
 }
 
-const isFailing = (finding) => run.failing.includes(finding?.status);
+const isFailing = (verdict) => run.failing.includes(verdict?.status);
 
-function badge(finding) {
-  const grade = gradeOf(finding);
-  const difference = finding.difference ? ` in ${finding.difference}` : "";
+function badge(verdict) {
+  const grade = gradeOf(verdict);
+  const difference = verdict.difference ? ` in ${verdict.difference}` : "";
   const label =
-    grade === "lowered" ? `pass at opset ${finding.lowered_opset}` : finding.status + difference;
+    grade === "lowered" ? `pass at opset ${verdict.lowered_opset}` : verdict.status + difference;
   return h(`span.badge.${grade}`, label);
 }
 

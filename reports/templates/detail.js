@@ -27,8 +27,8 @@ function detailView() {
     agreement && result.status !== "invalid" && h("p.verdict", agreement),
     h(
       "div.cards",
-      findingCard(result.backend, "under test", { ...result, ...rest }),
-      oracle && findingCard(oracle.name, "oracle", oracle),
+      verdictCard(result.backend, "under test", { ...result, ...rest }),
+      oracle && verdictCard(oracle.name, "oracle", oracle),
     ),
     others.length > 0 &&
       h(
@@ -43,11 +43,11 @@ function detailView() {
       [result.backend, rest],
       [oracle?.name, oracle],
     ].map(
-      ([name, finding]) =>
-        finding?.reproduce &&
+      ([name, verdict]) =>
+        verdict?.reproduce &&
         commandLine(
           `Write a standalone reproducer for ${name}, for a bug report:`,
-          finding.reproduce,
+          verdict.reproduce,
         ),
     ),
     evidence && inputSection(evidence),
@@ -77,22 +77,22 @@ function subjectLine({ op, ops, title, domain, opset, version, types }) {
   );
 }
 
-function findingCard(name, role, finding) {
-  const lowered = finding.lowered_opset;
+function verdictCard(name, role, verdict) {
+  const lowered = verdict.lowered_opset;
   return h(
     "article.card",
-    h("h3", name, badge(finding), h("span.role", role)),
-    finding.message && h("pre", finding.message),
+    h("h3", name, badge(verdict), h("span.role", role)),
+    verdict.message && h("pre", verdict.message),
     lowered !== undefined &&
       h("p", `It declined the model as it is, and ran an equivalent at opset ${lowered}.`),
-    finding.signal && h("p", "Signal: ", h("strong", finding.signal)),
-    finding.last_output && [
+    verdict.signal && h("p", "Signal: ", h("strong", verdict.signal)),
+    verdict.last_output && [
       h("p", "Its last output:"),
-      h("pre", { tabindex: 0 }, finding.last_output),
+      h("pre", { tabindex: 0 }, verdict.last_output),
     ],
-    !isFailing(finding) &&
-      finding.max_ulp &&
-      h("p.muted", `Largest error: ${finding.max_ulp} ULP.`),
+    !isFailing(verdict) &&
+      verdict.max_ulp &&
+      h("p.muted", `Largest error: ${verdict.max_ulp} ULP.`),
   );
 }
 

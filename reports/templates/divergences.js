@@ -10,7 +10,7 @@ function divergencesView() {
     const runtime = runtimeOf(cause.runtime, cause.isOracle);
     if (route.runtime && route.runtime !== runtime.key) continue;
     const results = cause.members.map((index) => run.results[index]);
-    const members = results.filter((result) => accepts(result, findingOf(result, runtime)));
+    const members = results.filter((result) => accepts(result, verdictOf(result, runtime)));
     if (members.length) rows.push({ cause, runtime, members });
   }
   const cases = new Set(rows.flatMap((row) => row.members.map((result) => result.case)));
@@ -26,13 +26,13 @@ function causeRow({ cause, runtime, members }) {
   const [first, ...rest] = members;
   const twins = members.filter((result) => result.subject.isTwin).length;
   const member = (result) =>
-    h("p.member.clipped", caseLink(result), " ", findingOf(result, runtime).message);
+    h("p.member.clipped", caseLink(result), " ", verdictOf(result, runtime).message);
   return h(
     "li",
-    badge(findingOf(first, runtime)),
+    badge(verdictOf(first, runtime)),
     h("span", h("strong", cause.operator), " ", h("span.muted", cause.types)),
     h("span.runtime", runtime.title),
-    h("span", cause.alone),
+    h("span", cause.outlier),
     h(
       "span",
       counted(members.length, "case"),

@@ -31,8 +31,8 @@ function operators() {
 function gradeCounts(results, runtime) {
   const grades = new Map();
   for (const result of results) {
-    const finding = findingOf(result, runtime);
-    if (finding) grades.set(result.case, gradeOf(finding));
+    const verdict = verdictOf(result, runtime);
+    if (verdict) grades.set(result.case, gradeOf(verdict));
   }
   const counts = new Map(GRADES.map((grade) => [grade, 0]));
   for (const grade of grades.values()) counts.set(grade, counts.get(grade) + 1);
@@ -69,7 +69,7 @@ function matrixView() {
   const columns = shownRuntimes();
   const hasStatus = (result) =>
     columns.some(
-      (runtime) => findingOf(result, runtime) && hasChosenStatus(findingOf(result, runtime)),
+      (runtime) => verdictOf(result, runtime) && hasChosenStatus(verdictOf(result, runtime)),
     );
   const chosen = operators().filter(
     ({ domain, op, direct }) =>

@@ -28,21 +28,21 @@ function searchFilter() {
 
 const chosenRuntime = () => runtimes.find((runtime) => runtime.key === route.runtime);
 
-function hasChosenStatus(finding) {
+function hasChosenStatus(verdict) {
   const { status } = route;
-  if (status === "failing") return isFailing(finding);
+  if (status === "failing") return isFailing(verdict);
   return (
-    !status || gradeOf(finding) === status || (status === "mismatch" && finding.status === status)
+    !status || gradeOf(verdict) === status || (status === "mismatch" && verdict.status === status)
   );
 }
 
-// Whether a result, and one runtime's finding in it, pass the filters.
+// Whether a result, and one runtime's verdict in it, pass the filters.
 function resultFilter() {
   const matches = searchFilter();
   const { type, alone } = route;
-  return (result, finding) =>
-    finding !== undefined &&
-    hasChosenStatus(finding) &&
+  return (result, verdict) =>
+    verdict !== undefined &&
+    hasChosenStatus(verdict) &&
     (!type || result.subject.tested.includes(type)) &&
     (!alone || (result.alone ?? "undecided") === alone) &&
     matches(() => searchText(result));

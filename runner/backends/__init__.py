@@ -1,1 +1,1 @@
-"""Adapters, each of which runs models on one runtime inside a child process."""
+"""Backends: how users name them, and the drivers that run models on them."""

@@ -1,5 +1,6 @@
 """What came back from a backend, before it is judged."""
 
+import signal
 from dataclasses import dataclass
 
 from onnx_conformance.kernels.values import Value
@@ -7,15 +8,13 @@ from onnx_conformance.reports.results import Status
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    """The outputs for each data set."""
-
-    outputs: list[tuple[Value, ...]]
+class Outputs:
+    by_data_set: list[tuple[Value, ...]]
     lowered_opset: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class NoAnswer:
+class NoOutputs:
     status: Status
     message: str
     last_output: str = ""
@@ -23,4 +22,11 @@ class NoAnswer:
     lowered_opset: int | None = None
 
 
-Outcome = Answer | NoAnswer
+Answer = Outputs | NoOutputs
+
+
+def signal_name(exit_code: int | None) -> str:
+    """Empty unless the process died of a signal."""
+    number = -(exit_code or 0)
+    unnamed = f"signal {number}" if number > 0 else ""
+    return next((each.name for each in signal.Signals if each == number), unnamed)

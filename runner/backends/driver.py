@@ -1,27 +1,25 @@
-"""What the child process needs from a backend."""
+"""What a worker needs from a driver, and what the drivers share."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import onnx
 
-from onnx_conformance.cases.case import fed_inputs
+from onnx_conformance.cases.case import Feeds, fed_inputs
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.native import from_native
 from onnx_conformance.kernels.value_types import type_from_proto
 from onnx_conformance.kernels.values import Value, to_value
-from onnx_conformance.runner.backends.answer import Answer, NoAnswer
+from onnx_conformance.runner.backends.answer import NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendError
 
-Feeds: TypeAlias = Sequence[Sequence[Value]]
 
-
-class Adapter(Protocol):
+class Driver(Protocol):
     version: str
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         """Run each data set's inputs. NotImplementedError means that the backend declines."""
 
 
@@ -39,7 +37,7 @@ class LoweredRunFailed(Exception):
 class ProgramFailed(Exception):
     """An external program gave no answer, though the process that ran it lives on."""
 
-    def __init__(self, failure: NoAnswer) -> None:
+    def __init__(self, failure: NoOutputs) -> None:
         self.failure = failure
 
 

@@ -1,29 +1,22 @@
-"""Finds and starts the adapter for a backend. This runs in the child."""
+"""Finds and starts the driver for a backend. This runs in the worker."""
 
 import importlib
 
-from onnx_conformance.runner.backends.driver import Adapter
-from onnx_conformance.runner.backends.spec import BUILT_IN, BackendError, BackendSpec
-
-# The module that each extra provides, and the package that holds it.
-EXTRAS = {
-    "opencv": ("cv2", "opencv-python-headless"),
-    "openvino": ("openvino", "openvino"),
-    "tract": ("tract", "tract"),
-}
+from onnx_conformance.runner.backends.built_in import BUILT_IN, BuiltIn
+from onnx_conformance.runner.backends.driver import Driver
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 
-def start_adapter(spec: BackendSpec) -> Adapter:
-    name = "command" if spec.is_command else BUILT_IN.get(spec.target, "onnx_api")
+def start_driver(spec: BackendSpec) -> Driver:
+    row = BUILT_IN.get(spec.target) or BuiltIn("command" if spec.is_command else "onnx_api")
     try:
-        module = importlib.import_module(f"{__package__}.drivers.{name}")
+        module = importlib.import_module(f"{__package__}.drivers.{row.driver}")
     except ModuleNotFoundError as error:
-        needed, package = EXTRAS.get(spec.target, ("", ""))
-        if error.name != needed:
+        if error.name != row.module:
             raise
         raise BackendError(
-            f"it needs the extra '{spec.target}'. Run `pip install {package}`, or "
+            f"it needs the extra '{spec.target}'. Run `pip install {row.package}`, or "
             f"`pip install '.[{spec.target}]'` in a checkout of onnx-conformance"
         ) from None
-    adapter: Adapter = module.start(spec)
-    return adapter
+    driver: Driver = module.start(spec)
+    return driver

@@ -3,19 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-REFERENCE = "ref"
+from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE
+
 COMMAND_PREFIX = "command:"
 ENTRY_POINT_GROUP = "onnx_conformance.backends"
-
-# The module of `onnx_conformance.runner.backends` that defines each one's `start`.
-BUILT_IN = {
-    REFERENCE: "reference",
-    "onnxruntime": "onnxruntime_driver",
-    "onnx-reference": "onnx_reference_driver",
-    "openvino": "openvino_driver",
-    "opencv": "opencv_driver",
-    "tract": "tract_driver",
-}
 
 
 class BackendError(Exception):
@@ -66,8 +57,5 @@ class BackendSpec:
         oracle = BackendSpec.parse(choice)
         if oracle.name == self.name or (oracle.is_reference and self.is_reference):
             return None
-        if oracle.target == "onnxruntime":  # its optimiser has faults of its own
-            return BackendSpec(
-                oracle.name, oracle.target, {"optimization": "none", **oracle.options}
-            )
-        return oracle
+        usual = BUILT_IN[oracle.target].oracle_options if oracle.target in BUILT_IN else {}
+        return BackendSpec(oracle.name, oracle.target, {**usual, **oracle.options})

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from onnx_conformance.cases.case import DiscoveryError
-from onnx_conformance.kernels.errors import InvalidInput
+from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.spec import BackendError
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
         return int(arguments.run(arguments))
-    except (BackendError, DiscoveryError, InvalidInput, ReportError, OSError) as error:
+    except (BackendError, DiscoveryError, InvalidInput, Unsupported, ReportError, OSError) as error:
         print(printable(f"onnx-conformance: error: {error}"), file=sys.stderr)
         return USAGE_ERROR
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 from onnx_conformance.runner.backends.spec import BackendSpec
-from onnx_conformance.runner.pipeline import Bench
+from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
 
 
@@ -26,9 +26,9 @@ def add_backend(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     )
 
 
-def start_bench(backend: str, timeout: float, oracle: str | None = None) -> Bench:
+def start_pipeline(backend: str, timeout: float, oracle: str | None = None) -> Pipeline:
     spec = BackendSpec.parse(backend)
-    return Bench(spec, spec.oracle(oracle), Limits(timeout))
+    return Pipeline(spec, spec.oracle(oracle), Limits(timeout))
 
 
 def _seconds(text: str) -> float:

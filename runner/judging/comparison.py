@@ -59,7 +59,7 @@ class ElementErrors:
         if not self.data_type.is_inexact:
             return np.zeros(self.expected.size)
         with np.errstate(over="ignore"):
-            return self.tolerance.atol + self.tolerance.rtol * self.magnitude
+            return self.tolerance.at(self.magnitude)
 
     @cached_property
     def wrong(self) -> Array:

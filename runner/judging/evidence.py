@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import onnx
@@ -21,10 +21,10 @@ from onnx_conformance.reports.evidence import (
     WrongElement,
 )
 from onnx_conformance.reports.results import DIFFERENCES
-from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.judging.comparison import Difference, ElementErrors
 from onnx_conformance.runner.judging.error_charts import allowed_ulp, heat_map, ulp_histogram
-from onnx_conformance.runner.judging.judge import Assessment
+from onnx_conformance.runner.judging.judge import JudgedAnswer
 from onnx_conformance.runner.judging.previews import cut, element_text, preview, worst_positions
 
 _NODES = 12
@@ -32,11 +32,14 @@ _VALUES = 24
 _PREVIEWS = 8
 
 
-def gather_evidence(case: Case, backend: Assessment, oracle: Assessment | None) -> Evidence:
+def gather_evidence(
+    case: Case, backend: JudgedAnswer, oracle: JudgedAnswer | None = None
+) -> Evidence:
     """About the first data set on which the backend, or else the oracle, went wrong."""
-    sides = [side for side in (backend, oracle) if side is not None]
-    index = next((side.failing_data_set for side in sides if side.failing_data_set is not None), 0)
-    data, graph = case.data_sets[index], case.model.graph
+    failing = (side for side in (backend, oracle) if side and side.failing_data_set is not None)
+    shown = next(failing, backend)
+    index, tolerance = shown.failing_data_set or 0, case.expectation.tolerance
+    data, graph = shown.case.data_sets[index], case.model.graph
     own, second = _observation(backend, index), _observation(oracle, index)
     differences = [*own.differences, *second.differences]
     wrong = {difference.output for difference in differences}
@@ -46,11 +49,11 @@ def gather_evidence(case: Case, backend: Assessment, oracle: Assessment | None) 
         for rank, each in enumerate(listed)
     ]
     first_wrong = [d for d in differences if d.errors and d.output == listed[0]]
-    tolerance = f"rtol {case.tolerance.rtol:g}, atol {case.tolerance.atol:g}"
+    stated = f"rtol {tolerance.rtol:g}, atol {tolerance.atol:g}"
     evidence = Evidence(
         rule=cut(case.rule),
         data_set=index,
-        tolerance="an error budget for each element" if any(data.budgets) else tolerance,
+        tolerance="an error budget for each element" if any(data.budgets) else stated,
         nodes=[_node(node) for node in graph.node[:_NODES]],
         node_count=len(graph.node),
         inputs=list(islice(_inputs(case, data, first_wrong), _VALUES)),
@@ -58,9 +61,9 @@ def gather_evidence(case: Case, backend: Assessment, oracle: Assessment | None) 
         outputs=outputs,
         output_count=len(graph.output),
     )
-    if data.expected is not None:
-        origin: Literal["ref", "stored"] = "ref" if case.expected_from_reference else "stored"
-        evidence["expected_from"] = "oracle" if data.expected is second.outputs else origin
+    if data.expected:
+        is_stored = case.expectation.source == "oracle" and case.data_sets[index].expected
+        evidence["expected_from"] = "stored" if is_stored else case.expectation.source
     return evidence
 
 
@@ -75,11 +78,11 @@ class _Observation:
         return [each for each in self.differences if each.output == output]
 
 
-def _observation(side: Assessment | None, data_set: int) -> _Observation:
-    if side is None or not isinstance(side.outcome, Answer):
+def _observation(side: JudgedAnswer | None, data_set: int) -> _Observation:
+    if side is None or not isinstance(side.answer, Outputs):
         return _Observation(None, ())
     differences = side.comparisons[data_set].differences if side.comparisons else ()
-    return _Observation(side.outcome.outputs[data_set], differences)
+    return _Observation(side.answer.by_data_set[data_set], differences)
 
 
 def _inputs(case: Case, data: DataSet, wrong: Sequence[Difference]) -> Iterator[InputEvidence]:
@@ -108,20 +111,13 @@ def _output(
         output["oracle_error"] = _output_error(other, in_full)
     if in_full:
         both = [*first, *other]
-        if data.expected and index < len(data.expected):
-            output["expected"] = preview(_as_judged(data.expected[index], both), both)
+        if index < len(data.expected):
+            output["expected"] = preview(data.expected[index], both)
         if own.outputs and index < len(own.outputs):
             output["backend"] = preview(own.outputs[index], both, marked=first)
         if second.outputs and index < len(second.outputs):
             output["oracle"] = preview(second.outputs[index], both, marked=other)
     return output
-
-
-def _as_judged(expected: Value, differences: Sequence[Difference]) -> Value:
-    """An erratum may have revised the stored value."""
-    if isinstance(expected, Tensor) and differences and (errors := differences[0].errors):
-        return Tensor.from_numpy(errors.expected.reshape(errors.shape))
-    return expected
 
 
 def _node(node: onnx.NodeProto) -> NodeSummary:

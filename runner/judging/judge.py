@@ -1,22 +1,27 @@
-"""Judges one runtime's outcome against expected values."""
+"""The one judge: it gives each runtime's answer a verdict, by the case's expectation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
-from onnx_conformance.cases.case import Case, DataSet
-from onnx_conformance.cases.waiver import BrokenProperty, Waiver
+from onnx_conformance.cases.case import BrokenProperty, Case, DataSet
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Finding
-from onnx_conformance.runner.backends.answer import NoAnswer, Outcome
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Verdict
+from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
+from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import Comparison, compare
+
+# The backend's, and then its oracle's if that was asked.
+Answers: TypeAlias = Sequence[tuple[BackendSpec, Answer]]
 
 
 @dataclass(frozen=True, slots=True)
-class Assessment:
-    """`comparisons` has one entry for each data set, if there was anything to compare."""
+class JudgedAnswer:
+    """`case` has the values that it was held to, and `comparisons` one entry for each data set."""
 
-    outcome: Outcome
-    finding: Finding
+    answer: Answer
+    verdict: Verdict
+    case: Case
     comparisons: Sequence[Comparison] = ()
 
     @property
@@ -24,61 +29,111 @@ class Assessment:
         return next((i for i, each in enumerate(self.comparisons) if each.differences), None)
 
 
-def assess(case: Case, outcome: Outcome, waiver: Waiver | None) -> Assessment:
-    assessment = _assess(case, outcome, waiver)
-    if outcome.lowered_opset is None:
-        return assessment
-    if case.expected_from_reference and assessment.finding["status"] in FAILING:
-        # The older version may not decide these inputs, and has generated cases of its own.
-        message = f"it declines this opset; lowering to {outcome.lowered_opset} gave no pass"
-        return Assessment(outcome, Finding(status="unsupported", message=message))
-    assessment.finding["lowered_opset"] = outcome.lowered_opset
-    return assessment
+def needs_oracle(case: Case, backend: BackendSpec) -> bool:
+    """Whether the case has no values that are independent of the backend."""
+    source = case.expectation.source
+    return source == "oracle" or (source == "ref" and backend.is_reference)
 
 
-def _assess(case: Case, outcome: Outcome, waiver: Waiver | None) -> Assessment:
-    if isinstance(outcome, NoAnswer):
-        finding = Finding(status=outcome.status, message=outcome.message)
-        if outcome.signal:
-            finding["signal"] = outcome.signal
-        if outcome.last_output:
-            finding["last_output"] = outcome.last_output
-        return Assessment(outcome, finding)
-    if any(data.expected is None for data in case.data_sets):
+def expecting(case: Case, answer: Answer, *, keep_stored: bool = False) -> Case:
+    """The case with a runtime's outputs, if it gave any, as its expected values."""
+    if isinstance(answer, NoOutputs):
+        return case
+    data_sets = (
+        data if keep_stored and data.expected else replace(data, expected=outputs)
+        for data, outputs in zip(case.data_sets, answer.by_data_set, strict=True)
+    )
+    return replace(case, data_sets=tuple(data_sets)).judged_with(source="stored")
+
+
+def judge(case: Case, answers: Answers) -> list[JudgedAnswer]:
+    """With no independent values, the backend and its oracle pass only by agreeing."""
+    (backend, own), *others = answers
+    if not needs_oracle(case, backend):
+        return [judge_answer(case, answer) for _, answer in answers]
+    if not others or isinstance(theirs := others[0][1], NoOutputs):
+        return [_unjudged(case, answer) for _, answer in answers]
+    if case.expectation.source == "oracle":
+        second = judge_answer(expecting(case, own, keep_stored=True), theirs)
+        first = judge_answer(expecting(case, theirs, keep_stored=True), own)
+        return [first, replace(second, comparisons=())]
+    first, second = judge_answer(case, own), judge_answer(case, theirs)
+    if first.verdict["status"] == "pass":
+        first = JudgedAnswer(own, second.verdict.copy(), case)
+        first.verdict.pop("lowered_opset", None)
+    return [first, second]
+
+
+def judge_widening(cases: Iterable[Case], answers: Answers) -> tuple[Case, Verdict]:
+    """By the first of these ever wider budgets that the answers meet, or else by the last."""
+    for case in cases:
+        verdict = judge(case, answers)[0].verdict
+        if verdict.get("difference") not in ("value", "precision"):
+            break
+    return case, verdict
+
+
+def judge_answer(case: Case, answer: Answer) -> JudgedAnswer:
+    if isinstance(answer, NoOutputs) or case.expectation.source == "oracle":
+        return _unjudged(case, answer)
+    pairs = zip(case.data_sets, answer.by_data_set, strict=True)
+    verdicts, held, comparisons = zip(*(_judge_data(case, *pair) for pair in pairs), strict=True)
+    verdict = min(verdicts, key=_gravity)
+    if max_ulp := max(comparison.max_ulp for comparison in comparisons):
+        verdict["max_ulp"] = f"{max_ulp:.3g}"
+    if budget_used := max(comparison.budget_used for comparison in comparisons):
+        verdict["budget_used"] = f"{budget_used:.3g}"
+    held_case = replace(case, data_sets=held) if case.expectation.alternative else case
+    return _labelled(JudgedAnswer(answer, verdict, held_case, comparisons))
+
+
+def _unjudged(case: Case, answer: Answer) -> JudgedAnswer:
+    if isinstance(answer, Outputs):
         message = "it ran, but there is no independent value to compare with"
-        return Assessment(outcome, Finding(status="unsupported", message=message))
-    pairs = zip(case.data_sets, outcome.outputs, strict=True)
-    judged = [_judge(case, data, outputs, waiver) for data, outputs in pairs]
-    finding = min((each for each, _ in judged), key=_gravity)
-    if max_ulp := max(comparison.max_ulp for _, comparison in judged):
-        finding["max_ulp"] = f"{max_ulp:.3g}"
-    if budget_used := max(comparison.budget_used for _, comparison in judged):
-        finding["budget_used"] = f"{budget_used:.3g}"
-    return Assessment(outcome, finding, [comparison for _, comparison in judged])
+        return _labelled(JudgedAnswer(answer, {"status": "unsupported", "message": message}, case))
+    verdict = Verdict(status=answer.status, message=answer.message)
+    if answer.signal:
+        verdict["signal"] = answer.signal
+    if answer.last_output:
+        verdict["last_output"] = answer.last_output
+    return _labelled(JudgedAnswer(answer, verdict, case))
 
 
-def _gravity(finding: Finding) -> tuple[int, int]:
-    return STATUSES.index(finding["status"]), DIFFERENCES.index(finding.get("difference", "kind"))
+def _labelled(judged: JudgedAnswer) -> JudgedAnswer:
+    """With the older opset at which it ran, if it did."""
+    if (opset := judged.answer.lowered_opset) is None:
+        return judged
+    if judged.case.expectation.source == "ref" and judged.verdict["status"] in FAILING:
+        # The older version may not decide these inputs, and has generated cases of its own.
+        message = f"it declines this opset; lowering to {opset} gave no pass"
+        return replace(
+            judged, verdict={"status": "unsupported", "message": message}, comparisons=()
+        )
+    judged.verdict["lowered_opset"] = opset
+    return judged
 
 
-def _judge(
-    case: Case, data: DataSet, outputs: Sequence[Value], waiver: Waiver | None
-) -> tuple[Finding, Comparison]:
-    comparison = compare(data.expected or (), outputs, case.tolerance, data.budgets)
-    gravest = comparison.gravest
-    if gravest and gravest.errors and waiver:
+def _gravity(verdict: Verdict) -> tuple[int, int]:
+    return STATUSES.index(verdict["status"]), DIFFERENCES.index(verdict.get("difference", "kind"))
+
+
+def _judge_data(
+    case: Case, data: DataSet, outputs: Sequence[Value]
+) -> tuple[Verdict, DataSet, Comparison]:
+    tolerance, alternative = case.expectation.tolerance, case.expectation.alternative
+    comparison = compare(data.expected, outputs, tolerance, data.budgets)
+    if alternative and comparison.gravest and comparison.gravest.errors:
         try:
-            data = waiver.revise(case, data, outputs)
+            data = alternative.expect(case, data, outputs)
         except BrokenProperty as broken:
-            return Finding(status="mismatch", difference="value", message=str(broken)), comparison
-        comparison = compare(data.expected or (), outputs, case.tolerance, data.budgets)
-        gravest = comparison.gravest
-        # A value that the reference drew at random was never meant to be matched.
-        if gravest is None and not case.expected_from_reference:
-            return Finding(status="disputed", message=waiver.reason), comparison
-    if gravest is None:
-        return Finding(status="pass"), comparison
+            verdict = Verdict(status="mismatch", difference="value", message=str(broken))
+            return verdict, data, comparison
+        comparison = compare(data.expected, outputs, tolerance, data.budgets)
+        if not comparison.differences and alternative.status == "disputed":
+            return Verdict(status="disputed", message=alternative.reason), data, comparison
+    if (gravest := comparison.gravest) is None:
+        return Verdict(status="pass"), data, comparison
     message = gravest.message
     if len(outputs) == len(case.model.graph.output):
         message = f"output {case.model.graph.output[gravest.output].name}{gravest.path}: {message}"
-    return Finding(status="mismatch", difference=gravest.kind, message=message), comparison
+    return Verdict(status="mismatch", difference=gravest.kind, message=message), data, comparison

@@ -1,21 +1,25 @@
-"""Weighs the three observations of a case: expected, backend and oracle."""
+"""Puts the verdicts on a backend and its oracle together, and says which of them is to blame."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from onnx_conformance.cases.case import Case, Entry
-from onnx_conformance.cases.official.errata import find_waiver
-from onnx_conformance.cases.official.superseded import superseded_waiver
-from onnx_conformance.cases.waiver import Waiver
-from onnx_conformance.reports.results import FAILING, Alone, Finding, Result, is_divergence
-from onnx_conformance.runner.backends.answer import Answer, NoAnswer, Outcome
+from onnx_conformance.cases.case import Case, Entry, Expectation
+from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.evidence import gather_evidence
-from onnx_conformance.runner.judging.judge import Assessment, assess
+from onnx_conformance.runner.judging.judge import (
+    Answers,
+    JudgedAnswer,
+    expecting,
+    judge,
+    judge_answer,
+    needs_oracle,
+)
 
 _RIGHT = ("pass", "disputed")
 
 
-def result_of(entry: Entry, backend: BackendSpec, finding: Finding) -> Result:
+def plain_result(entry: Entry, backend: BackendSpec, verdict: Verdict) -> Result:
     subject = entry.subject
     return {
         "case": entry.id,
@@ -25,78 +29,52 @@ def result_of(entry: Entry, backend: BackendSpec, finding: Finding) -> Result:
         "opset": subject.opset,
         "version": subject.version,
         "types": list(subject.types),
-        **finding,  # type: ignore[typeddict-item]
+        **verdict,  # type: ignore[typeddict-item]
     }
 
 
-def judge(
-    entry: Entry,
-    case: Case,
-    backend: tuple[BackendSpec, Outcome],
-    oracle: tuple[BackendSpec, Outcome] | None,
-) -> Result:
-    spec, outcome = backend
-    waiver = find_waiver(entry.name, case)
-    is_own_value = case.expected_from_reference and spec.is_reference
-    lacks_expected = is_own_value or any(data.expected is None for data in case.data_sets)
-    second: Assessment | None = None
-    if oracle and lacks_expected and isinstance(oracle[1], Answer):
-        case, first, second = _against_each_other(case, outcome, oracle[1], waiver, is_own_value)
-    else:
-        first = assess(_expecting(case, None) if is_own_value else case, outcome, waiver)
-        second = assess(case, oracle[1], waiver) if oracle else None
-    result = result_of(entry, spec, first.finding)
-    if oracle and second:
-        result["oracle"] = {"name": oracle[0].name, **second.finding}
-        if second.finding["status"] == "invalid" and result["status"] not in _RIGHT:
+def result_of(entry: Entry, case: Case, answers: Answers) -> Result:
+    backend, expectation = answers[0][0], case.expectation
+    first, *others = judge(case, answers)
+    result = plain_result(entry, backend, first.verdict)
+    for second in others:
+        result["oracle"] = {"name": answers[1][0].name, **second.verdict}
+        if second.verdict["status"] == "invalid" and result["status"] not in _RIGHT:
             # No runtime is to blame for what it does with a case that breaks the spec.
-            result["status"], result["message"] = "invalid", second.finding["message"]
+            result["status"], result["message"] = "invalid", second.verdict["message"]
             result.pop("difference", None)
-        elif not lacks_expected and (alone := _who_stands_alone(case, first, second)):
-            result["alone"] = alone
-    if result["status"] == "invalid" and (corrected := superseded_waiver(entry.name)):
-        result["status"], result["message"] = "disputed", corrected.reason
+        elif not needs_oracle(case, backend) and (outlier := _outlier(case, first, second)):
+            result["alone"] = outlier
+    if result["status"] == "invalid" and expectation.may_break_spec and expectation.alternative:
+        result["status"], result["message"] = "disputed", expectation.alternative.reason
     if is_divergence(result):
-        result["evidence"] = gather_evidence(case, first, second)
+        result["evidence"] = gather_evidence(case, first, *others)
     return result
 
 
-def _expecting(case: Case, answer: Answer | None, *, keep_stored: bool = False) -> Case:
-    """The case with a runtime's outputs, or with nothing, as its expected values."""
-    outputs = answer.outputs if answer else [None] * len(case.data_sets)
-    data_sets = (
-        data if keep_stored and data.expected is not None else replace(data, expected=given)
-        for data, given in zip(case.data_sets, outputs, strict=True)
-    )
-    return replace(case, data_sets=tuple(data_sets))
-
-
-def _against_each_other(
-    case: Case, outcome: Outcome, oracle: Answer, waiver: Waiver | None, is_own_value: bool
-) -> tuple[Case, Assessment, Assessment]:
-    """With no independent expected value, the two pass only by agreeing."""
-    if is_own_value:
-        second = assess(case, oracle, waiver)
-        first = assess(case, outcome, waiver)
-        if first.finding["status"] == "pass":
-            first = Assessment(outcome, second.finding.copy())
-            first.finding.pop("lowered_opset", None)
-        return case, first, second
-    # Data sets that do have stored values still judge both.
-    own = outcome if isinstance(outcome, Answer) else None
-    second = assess(_expecting(case, own, keep_stored=True), oracle, waiver)
-    case = _expecting(case, oracle, keep_stored=True)
-    return case, assess(case, outcome, waiver), Assessment(oracle, second.finding)
-
-
-def _who_stands_alone(case: Case, first: Assessment, second: Assessment) -> Alone | None:
-    backend, oracle = first.finding["status"], second.finding["status"]
+def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier | None:
+    backend, oracle = first.verdict["status"], second.verdict["status"]
     if backend in FAILING and oracle in _RIGHT:
         return "backend"
     if oracle in FAILING and backend in _RIGHT:
         return "oracle"
-    if backend == oracle == "mismatch" and not isinstance(second.outcome, NoAnswer):
-        plain = replace(case, data_sets=tuple(replace(d, budgets=()) for d in case.data_sets))
-        between = assess(_expecting(plain, second.outcome), first.outcome, None)
-        return "expected" if between.finding["status"] == "pass" else "all"
+    if backend == oracle == "mismatch":
+        data_sets = tuple(replace(data, budgets=()) for data in case.data_sets)
+        plain = Case(case.model_bytes, data_sets, Expectation(tolerance=case.expectation.tolerance))
+        between = judge_answer(expecting(plain, second.answer), first.answer)
+        return "expected" if between.verdict["status"] == "pass" else "all"
     return None
+
+
+def blamed_runtimes(
+    result: Result, backend: BackendSpec, oracle: BackendSpec | None
+) -> Iterator[tuple[Verdict, BackendSpec, BackendSpec | None]]:
+    """Each failure with its runtime and the other one. An invalid case is no runtime's fault."""
+    second = result.get("oracle")
+    sides = [(result, backend, oracle), (second, oracle, backend)]
+    if second and second["status"] == result["status"] == "mismatch" and "alone" not in result:
+        # They differ from each other alone, which one script shows: one that does not need ref.
+        del sides[0 if backend.is_reference else 1]
+    for verdict, own, other in sides:
+        if verdict and own and verdict["status"] in FAILING - {"invalid"}:
+            yield verdict, own, other

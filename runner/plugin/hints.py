@@ -1,28 +1,14 @@
 """The `reproduce` command that a result offers for each runtime that diverged."""
 
 import shlex
-from collections.abc import Iterator
 
 from onnx_conformance.reports.output_folder import safe_name
-from onnx_conformance.reports.results import FAILING, Finding, Result
+from onnx_conformance.reports.results import Result
 from onnx_conformance.runner.backends.spec import BackendSpec
+from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.plugin.settings import Settings
 
 _SHARED_OPTIONS = ("--onnx-cases=", "--onnx-timeout=")
-
-
-def blamed_runtimes(
-    result: Result, backend: BackendSpec, oracle: BackendSpec | None
-) -> Iterator[tuple[Finding, BackendSpec, BackendSpec | None]]:
-    """Each failure with its runtime and the other one. An invalid case is no runtime's fault."""
-    second = result.get("oracle")
-    sides = [(result, backend, oracle), (second, oracle, backend)]
-    if second and second["status"] == result["status"] == "mismatch" and "alone" not in result:
-        # They differ from each other alone, which one script shows: one that does not need ref.
-        del sides[0 if backend.is_reference else 1]
-    for finding, own, other in sides:
-        if finding and own and finding["status"] in FAILING - {"invalid"}:
-            yield finding, own, other
 
 
 def add_reproduce_commands(result: Result, settings: Settings) -> None:
@@ -31,13 +17,13 @@ def add_reproduce_commands(result: Result, settings: Settings) -> None:
     if settings.constants:
         options.append("--constants")
     if not any(each.startswith("--cases=") for each in options):  # they are from the ini file
-        options += [f"--cases={folder}" for folder in settings.folders]
-    for finding, own, other in blamed_runtimes(result, *settings.backends[result["backend"]]):
+        options += [f"--cases={folder}" for folder in settings.query.folders]
+    for verdict, own, other in blamed_runtimes(result, *settings.backends[result["backend"]]):
         words = [result["case"], f"--backend={_spelled(own)}", *options]
         if other != own.oracle(None):
             words.append(f"--oracle={_spelled(other) if other else 'none'}")
         words.append(f"--output={safe_name(result['case'].rpartition('/')[2])}")
-        finding["reproduce"] = shlex.join(["onnx-conformance", "reproduce", *words])
+        verdict["reproduce"] = shlex.join(["onnx-conformance", "reproduce", *words])
 
 
 def _spelled(spec: BackendSpec) -> str:

@@ -11,10 +11,10 @@ from onnx_conformance.reports.results import FAILING, Result, is_divergence
 from onnx_conformance.reports.text import describe_result, printable
 from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baselines.baseline import Baseline
-from onnx_conformance.runner.pipeline import Bench
+from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.plugin.hints import add_reproduce_commands
-from onnx_conformance.runner.plugin.options import id_part
 from onnx_conformance.runner.plugin.settings import Settings
+from onnx_conformance.runner.pytest_ids import id_part
 
 
 class Divergence(Exception):
@@ -26,13 +26,14 @@ class BackendCases(pytest.Collector):
         self,
         *,
         entries: Sequence[Entry],
-        bench: Callable[[], Bench],
+        pipeline: Callable[[], Pipeline],
         settings: Settings,
         baseline: Baseline | None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.entries, self.bench, self.settings, self.baseline = entries, bench, settings, baseline
+        self.entries, self.pipeline = entries, pipeline
+        self.settings, self.baseline = settings, baseline
 
     def collect(self) -> Iterator["CaseItem"]:
         for entry in self.entries:
@@ -51,7 +52,7 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         settings, baseline = self.parent.settings, self.parent.baseline
         try:
-            result = self.result = self.parent.bench().run(
+            result = self.result = self.parent.pipeline().run(
                 self.entry, self.upcoming, constants=settings.constants
             )
         except BackendError as error:  # it no longer starts, so every later case would say so too

@@ -1,22 +1,20 @@
-"""The plugin's options and ini keys, and its test ids."""
-
-import re
+"""The plugin's options and ini keys."""
 
 import pytest
 
-ID_ROOT = "onnx-conformance"
-# In a subfolder pytest prints ids with a relative path before them.
-_PASTED_ID = re.compile(rf"(?:[^:]*/)?({ID_ROOT}::(.+?)(?:::(.+))?)")
+from onnx_conformance.cases.suites import SUITES_HELP
+from onnx_conformance.runner.backends.built_in import BUILT_IN
+from onnx_conformance.runner.pytest_ids import ID_ROOT, pasted_id
 
 _BACKEND_HELP = (
-    "Run the ONNX conformance cases on this backend (repeatable): ref, onnxruntime, "
-    "onnx-reference, openvino, opencv, tract, a module or module:attribute with the onnx.backend "
-    "API, or 'command:PROGRAM ARGS'. Options follow commas: onnxruntime,optimization=none."
+    f"Run the ONNX conformance cases on this backend (repeatable): {', '.join(BUILT_IN)}, "
+    "a module or module:attribute with the onnx.backend API, or 'command:PROGRAM ARGS'. "
+    "Options follow commas: onnxruntime,optimization=none."
 )
 
 # Each is the option --onnx-NAME and the ini key onnx_NAME.
 LISTS = {
-    "suite": ("LIST", "node (official), edge (ours), generated or all. Default: node,edge."),
+    "suite": ("LIST", SUITES_HELP),
     "cases": ("PATH", "Case folders at any depth, instead of the default suites (repeatable)."),
     "op": ("LIST", "Only these operators, in any letter case."),
     "domain": ("LIST", "Only these domains, such as ai.onnx or ai.onnx.ml."),
@@ -27,7 +25,8 @@ VALUES = {
     "oracle": ("NAME", "The second opinion, or none. Default: onnxruntime for ref, else ref."),
     "opset": ("RANGE", "Only cases at these opsets: 18, 13-18 or 13-."),
     "seed": ("N", "Add generated cases that are chosen and drawn from this seed."),
-    "budget": ("N", "How many, for each operator version. Default: 10 with a seed, else 0."),
+    "samples": ("N", "How many, for each operator version. Default: 10 with a seed, else 0."),
+    "budget": ("N", "Another name for --onnx-samples."),
     "report": ("DIR", "Write results.json, index.html and the summaries there."),
     "timeout": ("SECONDS", "Per case and backend. Default: 60."),
     "memory": ("MB", "Cap the memory of each backend's process."),
@@ -69,25 +68,6 @@ def add_short_backend_option(parser: pytest.Parser) -> None:
     parser.getgroup(ID_ROOT).addoption(
         "--backend", action="append", dest="onnx_backend", metavar="NAME", help=_BACKEND_HELP
     )
-
-
-def pasted_id(argument: str) -> re.Match[str] | None:
-    """The groups are the whole id, its backend and, if there is one, its case."""
-    return _PASTED_ID.fullmatch(argument)
-
-
-def id_part(text: str) -> str:
-    """pytest gives brackets and double colons a meaning of their own."""
-    text = text.replace("[", "(").replace("]", ")").replace("::", ":")
-    return text if text.isprintable() else ascii(text)[1:-1]
-
-
-def backend_id(backend: str) -> str:
-    return f"{ID_ROOT}::{id_part(backend)}"
-
-
-def case_id(backend: str, case: str) -> str:
-    return f"{backend_id(backend)}::{id_part(case)}"
 
 
 def is_requested(config: pytest.Config) -> bool:

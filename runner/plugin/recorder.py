@@ -14,8 +14,8 @@ from onnx_conformance.reports.folder import require_report_folder, write_report
 from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, Shard, now
 from onnx_conformance.reports.text import printable, summary_lines
 from onnx_conformance.runner.baselines.baseline import Baseline
-from onnx_conformance.runner.plugin.options import ID_ROOT
 from onnx_conformance.runner.plugin.settings import Settings
+from onnx_conformance.runner.pytest_ids import ID_ROOT
 
 # The attributes of a test report, and the key of a worker's output, that carry our data.
 RESULT, CONTEXT, PROBLEM = "onnx_result", "onnx_context", "onnx_problem"

@@ -5,21 +5,18 @@ import hashlib
 import json
 from collections.abc import Generator, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from onnx_conformance.cases.suites import Query, query_for
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baselines.baseline import Baseline
-from onnx_conformance.runner.pipeline import Bench
-from onnx_conformance.runner.plugin.options import ID_ROOT, backend_id, case_id, pasted_id
+from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.plugin.recorder import CONTEXT, PROBLEM, RESULT, Context, Recorder
 from onnx_conformance.runner.plugin.settings import Settings, read_settings
-
-# These import numpy and onnx, which had better wait until the children are starting up too.
-if TYPE_CHECKING:
-    from onnx_conformance.cases.selection import Selection
+from onnx_conformance.runner.pytest_ids import ID_ROOT, backend_id, case_id, pasted_id
 
 
 def activate(config: pytest.Config) -> None:
@@ -33,7 +30,7 @@ def activate(config: pytest.Config) -> None:
 class CaseRunner:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config, self._settings = config, settings
-        self._benches: dict[str, Bench] = {}
+        self._pipelines: dict[str, Pipeline] = {}
         self._collectors: list[pytest.Collector] = []
         self._context = Context(backends={}, stale={})
         self._is_context_sent = False
@@ -65,7 +62,8 @@ class CaseRunner:
         settings = self._settings
         if not self._config.option.collectonly:
             for name, (backend, oracle) in settings.backends.items():
-                self._benches[name] = Bench(backend, oracle, settings.limits)
+                self._pipelines[name] = Pipeline(backend, oracle, settings.limits)
+        # These import numpy and onnx, which has waited until the workers are starting up too.
         from onnx_conformance.cases.case import DiscoveryError
         from onnx_conformance.runner.environment import defined_operators, environment
 
@@ -74,45 +72,30 @@ class CaseRunner:
             self._context["environment"] = environment()
             if settings.constants:  # results with and without it do not compare
                 self._context["environment"]["constants"] = "on"
-            for bench in self._benches.values():
-                self._context["backends"] |= bench.versions()
-            if settings.report and self._benches:
+            for pipeline in self._pipelines.values():
+                self._context["backends"] |= pipeline.versions()
+            if settings.report and self._pipelines:
                 self._context["operators"] = defined_operators()
         except (DiscoveryError, BackendError, ReportError) as error:
             raise pytest.UsageError(str(error)) from None
 
-    def _selection(self) -> "Selection":
-        from onnx_conformance.cases.selection import Selection, selection_of
-
-        settings = self._settings
-        if settings.pasted_ids and not settings.suites and not settings.folders:
-            cases = [test_id.rpartition("::")[2] for test_id in settings.pasted_ids]
-            if (least := selection_of(cases)).suites:
-                return least
-        return Selection(
-            settings.suites,
-            settings.folders,
-            settings.ops,
-            settings.domains,
-            settings.types,
-            settings.excluded_types,
-            settings.opsets,
-            settings.seed,
-            settings.budget,
-        )
-
     def _backend_cases(self, session: pytest.Session) -> Iterator[pytest.Collector]:
+        from onnx_conformance.cases import selection
         from onnx_conformance.runner.plugin.items import BackendCases
 
-        settings, selection = self._settings, self._selection()
-        listed = selection.listed()
-        entries = selection.filtered(listed)
+        settings, query = self._settings, self._settings.query
+        pasted = [test_id.rpartition("::")[2] for test_id in settings.pasted_ids]
+        if pasted and all(map(query_for, pasted)) and not query.suites and not query.folders:
+            listed = entries = list(selection.entries_around(pasted).values())
+            query = Query(ops=sorted({entry.subject.op for entry in entries}))
+        else:
+            entries = selection.filtered(query, listed := selection.listed(query))
         baseline = settings.baseline and Baseline.read(settings.baseline, settings.update_baseline)
         unmatched = set(settings.pasted_ids)
         for name in settings.backends:
             if baseline:
                 known = (case for backend, case in baseline.entries if backend == name)
-                self._context["stale"][name] = selection.gone(listed, known)
+                self._context["stale"][name] = selection.gone(query, listed, known)
             chosen = entries
             if settings.pasted_ids and backend_id(name) not in settings.pasted_ids:
                 chosen = [e for e in entries if case_id(name, e.id) in settings.pasted_ids]
@@ -123,7 +106,7 @@ class CaseRunner:
                 nodeid=backend_id(name),
                 path=self._config.rootpath / ID_ROOT,
                 entries=chosen,
-                bench=partial(self._benches.__getitem__, name),
+                pipeline=partial(self._pipelines.__getitem__, name),
                 settings=settings,
                 baseline=baseline,
             )
@@ -190,5 +173,5 @@ class CaseRunner:
         self.pytest_unconfigure()
 
     def pytest_unconfigure(self) -> None:
-        for bench in self._benches.values():
-            bench.close()
+        for pipeline in self._pipelines.values():
+            pipeline.close()

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from onnx_conformance.cases.suites import Query
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.plugin.options import id_part, pasted_id
+from onnx_conformance.runner.pytest_ids import id_part, pasted_id
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
 
 
@@ -18,15 +19,7 @@ from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
 class Settings:
     backends: Mapping[str, tuple[BackendSpec, BackendSpec | None]]  # with its oracle, by name
     pasted_ids: Sequence[str]
-    suites: Sequence[str]
-    folders: Sequence[Path]
-    ops: Sequence[str]
-    domains: Sequence[str]
-    types: Sequence[str]
-    excluded_types: Sequence[str]
-    opsets: str
-    seed: int | None
-    budget: int | None
+    query: Query
     limits: Limits
     constants: bool
     strict_oracle: bool
@@ -53,9 +46,7 @@ def read_settings(config: pytest.Config) -> Settings:
     baseline, update = given.path("baseline"), config.getoption("onnx_update_baseline")
     if update and baseline is None:
         raise pytest.UsageError("--onnx-update-baseline needs --onnx-baseline=FILE")
-    return Settings(
-        backends=backends,
-        pasted_ids=[match[1] for match in pasted],
+    query = Query(
         suites=given.names("suite"),
         folders=given.folders(),
         ops=given.names("op"),
@@ -64,7 +55,12 @@ def read_settings(config: pytest.Config) -> Settings:
         excluded_types=given.names("exclude_type"),
         opsets=given.text("opset"),
         seed=given.whole_number("seed"),
-        budget=given.whole_number("budget"),
+        samples=given.whole_number(given.either("samples", "budget")),
+    )
+    return Settings(
+        backends=backends,
+        pasted_ids=[match[1] for match in pasted],
+        query=query,
         limits=Limits(
             given.number("timeout", DEFAULT_TIMEOUT), math.ceil(given.number("memory", 0))
         ),
@@ -90,6 +86,11 @@ class _Given:
     def text(self, name: str) -> str:
         option = self._config.getoption(f"onnx_{name}")
         return str(self._config.getini(f"onnx_{name}") if option is None else option).strip()
+
+    def either(self, name: str, alias: str) -> str:
+        """The one that is given, on the command line by preference."""
+        is_typed = self._config.getoption(f"onnx_{alias}") is not None
+        return alias if is_typed or not self.text(name) else name
 
     def flag(self, name: str) -> bool:
         return bool(self._config.getoption(f"onnx_{name}") or self._config.getini(f"onnx_{name}"))

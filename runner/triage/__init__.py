@@ -1,1 +1,1 @@
-"""From a whole model to the nodes at fault. docs/locate.md describes the method."""
+"""From a failure to its smallest cause: locating, reducing and reproducing."""

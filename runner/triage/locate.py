@@ -7,18 +7,21 @@ from pathlib import Path
 import onnx
 
 from onnx_conformance.cases.case import Case, Entry, Subject
-from onnx_conformance.cases.models.graph import ModelGraph
-from onnx_conformance.cases.storage.model_files import inline_external_data, read_model
-from onnx_conformance.cases.tolerance.propagation import own_budgets, with_container_tolerance
-from onnx_conformance.cases.tolerance.reference_case import case_expecting
+from onnx_conformance.cases.models.graph import ModelGraph, Part
+from onnx_conformance.cases.models.walking import inline_external_data
+from onnx_conformance.cases.storage.model_files import read_model
+from onnx_conformance.cases.tolerance.propagation import container_tolerance, own_budgets
+from onnx_conformance.cases.tolerance.reference_case import case_expecting, widening_cases
 from onnx_conformance.kernels.errors import InvalidInput, blaming
 from onnx_conformance.kernels.evaluator import Scope
-from onnx_conformance.kernels.values import Operand, Value, to_operand
+from onnx_conformance.kernels.values import Operand, Value
 from onnx_conformance.reports.output_folder import safe_name
 from onnx_conformance.reports.results import FAILING, Result, TracedNode
-from onnx_conformance.runner.backends.answer import Answer, NoAnswer, Outcome
-from onnx_conformance.runner.pipeline import Bench
-from onnx_conformance.runner.triage.graph_steps import judge_part, narrow
+from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
+from onnx_conformance.runner.judging.judge import judge_widening
+from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.triage.graph_steps import GraphCandidate
+from onnx_conformance.runner.triage.reducer import Trial, reductions
 
 CASES_FOLDER = "cases"
 
@@ -34,15 +37,20 @@ class Search:
     """`trace`, `results` and `whole_model` fill in as `culprits` is consumed."""
 
     def __init__(
-        self, path: Path, feeds: Sequence[Value], bench: Bench, progress: Callable[[str], None]
+        self,
+        path: Path,
+        feeds: Sequence[Value],
+        pipeline: Pipeline,
+        progress: Callable[[str], None],
     ) -> None:
-        self._path, self._feeds, self._bench, self._progress = path, feeds, bench, progress
+        self._path, self._feeds, self._progress = path, feeds, progress
+        self._pipeline = pipeline
         progress("running the whole model on the backend")
-        self._whole_outcome = self._run_whole()
+        self._whole_answer = self._run_whole()
         model = read_model(path)
         with blaming(path):
-            self.graph = ModelGraph(model, path.parent, bench.ask)
-        self._given = dict(zip(self.graph.input_names, map(to_operand, feeds), strict=True))
+            self.graph = ModelGraph(model, path.parent, self._backend_outputs)
+        self._given = self.graph.bind(feeds)
         self.trace: list[TracedNode] = []
         self.results: list[Result] = []
         self.whole_model = ""
@@ -53,13 +61,20 @@ class Search:
         inline_external_data(model, self._path.parent)
         return model
 
-    def _run_whole(self) -> Outcome:
-        if self._bench.spec.is_reference:
-            return NoAnswer("unsupported", "the reference does not fuse nodes")
+    def _ask(self, model: onnx.ModelProto, inputs: Sequence[Value]) -> Answer:
+        return self._pipeline.ask(model.SerializeToString(), [inputs])
+
+    def _backend_outputs(self, model: onnx.ModelProto, inputs: Sequence[Value]) -> Sequence[Value]:
+        answer = self._ask(model, inputs)
+        return answer.by_data_set[0] if isinstance(answer, Outputs) else ()
+
+    def _run_whole(self) -> Answer:
+        if self._pipeline.spec.is_reference:
+            return NoOutputs("unsupported", "the reference does not fuse nodes")
         try:
-            return self._bench.ask(Case.unjudged(self._whole(), self._feeds))
+            return self._ask(self._whole(), self._feeds)
         except InvalidInput as error:  # too large for one message; damage is reported later
-            return NoAnswer("unsupported", str(error))
+            return NoOutputs("unsupported", str(error))
 
     def culprits(self) -> Iterator[Culprit]:
         graph, scope, is_clean = self.graph, dict(self._given), True
@@ -79,19 +94,17 @@ class Search:
         if reason := self._why_not_judged(index, scope):
             entry["message"] = reason
             return None
-        expected = [scope[name] for name in graph.writes(index)]
-        case = case_expecting(
-            *graph.cut([index], scope), expected, own_budgets(graph, index, scope)
-        )
-        if graph.has_subgraph(index):
-            case = with_container_tolerance(case, expected)
+        budgets = own_budgets(graph, index, scope)
+        computed = [scope[name] for name in budgets if graph.has_subgraph(index)]
+        least = container_tolerance(computed)
+        case = case_expecting(*graph.cut([index], scope), scope, budgets, least)
         culprit = self._run(f"{index}_{node.op_type}_{node.name}", [index], case)
         result = culprit.result
         if result["status"] in ("unsupported", "error"):
             # Within the model, a compiler works out shapes and axes before it meets the node.
-            folded = self._bench.run_case(culprit.entry, case, constants=True)
+            folded = self._pipeline.run(culprit.entry, constants=True)
             result = folded if folded["status"] == "pass" else result
-        if result["status"] == "error" and isinstance(self._whole_outcome, Answer):
+        if result["status"] == "error" and isinstance(self._whole_answer, Outputs):
             entry["message"] = f"it runs within the model, but not alone: {result['message']}"
             return None
         self.results.append(result)
@@ -115,48 +128,47 @@ class Search:
     def _run(self, name: str, nodes: Sequence[int], case: Case) -> Culprit:
         subject = Subject.of(case.model)
         entry = Entry(f"{CASES_FOLDER}/{safe_name(name)}", subject, lambda: case)
-        return Culprit(nodes, entry, self._bench.run_case(entry, case))
+        return Culprit(nodes, entry, self._pipeline.run(entry))
 
     def _judge_whole(self, scope: Scope) -> Iterator[Culprit]:
-        graph, outcome = self.graph, self._whole_outcome
-        if isinstance(outcome, NoAnswer) and outcome.status == "unsupported":
-            self.whole_model = f"not judged as a whole: {outcome.message}"
-            return
-        if not all(name in scope for name in graph.output_names):
-            self.whole_model = (
-                "not judged as a whole: its outputs could not be computed node by node"
-            )
+        graph, answer = self.graph, self._whole_answer
+        every = range(len(graph.nodes))
+        decided = [i for i in every if graph.random_values.isdisjoint(graph.writes(i))]
+        if reason := self._why_not_whole(scope, decided):
+            self.whole_model = f"not judged as a whole: {reason}"
             return
         self._progress("judging the whole model")
-        chosen = [
-            i for i in range(len(graph.nodes)) if graph.random_values.isdisjoint(graph.writes(i))
-        ]
-        results: Scope = {name: scope[name] for name in graph.output_names}
+        part = Part(graph, every, self._given, {name: scope[name] for name in graph.output_names})
         posed = graph.skeleton, self._feeds
-        if has_draws := len(chosen) < len(graph.nodes):
-            if not chosen:
-                self.whole_model = "not judged as a whole: all of it is random"
-                return
-            inputs, outputs = graph.boundary(chosen)
-            values = graph.evaluate(chosen, self._given, [*inputs, *outputs])
-            results, posed = {name: values[name] for name in outputs}, graph.cut(chosen, values)
-            outcome = self._bench.ask(Case.unjudged(*posed))
-        case, finding = judge_part(graph, chosen, self._given, results, posed, outcome)
-        if finding["status"] not in FAILING:
-            verdict = "agrees within rounding" if finding["status"] == "pass" else "was declined"
+        if has_draws := len(decided) < len(every):
+            part = part.only(decided)
+            answer = self._ask(*(posed := part.cut()))
+        answers = [(self._pipeline.spec, answer)]
+        case, verdict = judge_widening(widening_cases(part, *posed), answers)
+        if verdict["status"] not in FAILING:
+            phrase = "agrees within rounding" if verdict["status"] == "pass" else "was declined"
             self.whole_model = (
-                f"{'what is not random' if has_draws else 'the whole model'} {verdict}"
+                f"{'what is not random' if has_draws else 'the whole model'} {phrase}"
             )
             return
         self.whole_model = "each node is right alone, but the whole model is not"
-        nodes, smallest = narrow(
-            graph, self._bench, chosen, self._given, finding["status"], self._progress
-        )
-        if smallest is None and not has_draws:
+        for trial in reductions(
+            Trial(GraphCandidate(part), case, answers, verdict), self._pipeline
+        ):
+            nodes, case = trial.candidate.part.nodes, trial.case
+            self._progress(f"narrowing: {len(nodes)} nodes left")
+        if len(nodes) == len(every):
             case = replace(case, model_bytes=self._whole().SerializeToString())
-        culprit = self._run(f"subgraph_{nodes[0]}-{nodes[-1]}", nodes, smallest or case)
+        culprit = self._run(f"subgraph_{nodes[0]}-{nodes[-1]}", nodes, case)
         self.results.append(culprit.result)
         for entry in self.trace:
             if entry["index"] in nodes:
                 entry["status"], entry["case"] = culprit.result["status"], culprit.entry.id
         yield culprit
+
+    def _why_not_whole(self, scope: Scope, decided: Sequence[int]) -> str:
+        if isinstance(answer := self._whole_answer, NoOutputs) and answer.status == "unsupported":
+            return answer.message
+        if not all(name in scope for name in self.graph.output_names):
+            return "its outputs could not be computed node by node"
+        return "" if decided or not self.graph.nodes else "all of it is random"

@@ -1,29 +1,28 @@
-"""Reduces a failing case of one node to a small valid one that fails in the same way."""
+"""The reducer's steps for one node: plainer levels, fewer arguments, smaller and simpler inputs."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import Case, Entry, Subject, fed_inputs
-from onnx_conformance.cases.generated.suite import Point
+from onnx_conformance.cases.case import Case, Entry, fed_inputs
 from onnx_conformance.cases.models.building import NodeCall, Typed
-from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, reference_case
+from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, node_case
 from onnx_conformance.kernels.attribute import Attribute
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
+from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.rounding import round_to, widen
 from onnx_conformance.kernels.schema import canonical_domain
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import OptionalType, ValueType, type_from_proto
 from onnx_conformance.kernels.values import tensors_in, to_operand
-from onnx_conformance.reports.results import FAILING, Result
-from onnx_conformance.runner.pipeline import Bench
+from onnx_conformance.reports.results import Verdict
 
 _ELEMENTS_SIMPLIFIED_SINGLY = 16
 _INVALID = (
@@ -40,69 +39,55 @@ class _Node:
     outputs: Sequence[ValueType | None]
 
     def case(self) -> Case:
-        return reference_case(self.call.model(self.outputs), self.call.feeds())
+        return node_case(self.call.model(self.outputs), self.call.feeds())
 
     def with_inputs(self, inputs: Sequence[Any]) -> "_Node":
         return replace(self, call=replace(self.call, inputs=inputs))
 
 
-class Shrinker:
-    """Holds the smallest failing case so far. The reference supplies every expected value."""
+@dataclass(frozen=True)
+class NodeCandidate:
+    build: Callable[[], Case]
+    plainer: Callable[[], Iterable[Entry]] = tuple
+    larger: Case | None = None  # the case that this one was reduced from
 
-    def __init__(self, entry: Entry, bench: Bench) -> None:
-        self._entry, self._bench = entry, bench
-        original = entry.load()
-        nodes = (_node_of(original, index) for index in range(len(original.data_sets)))
-        for node in nodes:
-            self._node, self.case = node, node.case()
-            self.result = bench.run_case(entry, self.case)
-            if self.result["status"] in FAILING:
-                return
-        raise InvalidInput(
-            f"there is nothing to shrink: against the reference, {bench.spec.name}'s status "
-            f"is {self.result['status']}"
-        )
+    @staticmethod
+    def of(case: Case, data_set: int, plainer: Callable[[], Iterable[Entry]]) -> "NodeCandidate":
+        return NodeCandidate(_node_of(case, data_set).case, plainer)
 
-    def simplify_factors(self, point: Point) -> None:
-        """Move a generated case to plainer levels of its record, all of which are valid."""
-        for factor in range(point.space.type_count, len(point.row)):
-            if (plainer := point.plainer(factor)) and self._accepts(plainer.entry.load):
-                point, self._node = plainer, _node_of(self.case, 0)
+    @cached_property
+    def _case(self) -> Case:
+        return self.build()
 
-    def reduce(self) -> None:
-        while True:
-            smaller = (each for each in _reductions(self._node) if self._accepts(each.case))
-            if (node := next(smaller, None)) is None:
-                return
-            self._node = node
+    def cases(self) -> Iterator[Case]:
+        return iter([self._case] if self._is_valid() else [])
 
-    def _accepts(self, build: Callable[[], Case]) -> bool:
+    def _is_valid(self) -> bool:
+        if self.larger is None:
+            return True
         try:
-            case = build()
-            onnx.checker.check_model(case.model_bytes, full_check=True)
+            onnx.checker.check_model(self._case.model_bytes, full_check=True)
         except _INVALID:
             return False
         # New emptiness or non-finite values are where the spec tends to fall silent.
-        if not is_decided(case) or not _oddities(case) <= _oddities(self.case):
-            return False
-        result = self._bench.run_case(replace(self._entry, subject=Subject.of(case.model)), case)
-        if _manner(result) != _manner(self.result):
-            return False
-        self.case, self.result = case, result
-        return True
+        return is_decided(self._case) and _oddities(self._case) <= _oddities(self.larger)
 
+    def smaller(self) -> Iterator["NodeCandidate"]:
+        for entry in self.plainer():
+            yield NodeCandidate(entry.load, entry.plainer, self._case)
+        for node in _reductions(_node_of(self._case, 0)):
+            yield NodeCandidate(node.case, larger=self._case)
 
-def _manner(result: Result) -> tuple[Any, ...]:
-    """Two failures are the same if they differ only in their numbers."""
-    wording = (
-        re.sub(r"[-\d, ]+", "", result.get("message", "")) if result["status"] == "error" else ""
-    )
-    return result["status"], result.get("difference"), result.get("signal"), wording
+    def manner(self, verdict: Verdict) -> object:
+        """Two failures are the same if they differ only in their numbers."""
+        message = verdict.get("message", "") if verdict["status"] == "error" else ""
+        wording = re.sub(r"[-\d, ]+", "", message)
+        return verdict["status"], verdict.get("difference"), verdict.get("signal"), wording
 
 
 def _oddities(case: Case) -> set[str]:
     found = set()
-    for tensor in (t for value in case.data_sets[0].expected or () for t in tensors_in(value)):
+    for tensor in (t for value in case.data_sets[0].expected for t in tensors_in(value)):
         if not tensor.element_count:
             found.add("empty")
         elif tensor.data_type.is_inexact and not np.isfinite(widen(tensor.numpy())).all():
@@ -112,10 +97,6 @@ def _oddities(case: Case) -> set[str]:
 
 def _node_of(case: Case, data_set: int) -> _Node:
     graph = case.model.graph
-    require(
-        len(graph.node) == 1 and not case.model.functions,
-        "only a case of one standard node can be shrunk; locate cuts such cases out of a graph",
-    )
     node = graph.node[0]
     stored = {proto.name: Tensor.from_proto(proto).numpy() for proto in graph.initializer}
     values: dict[str, Any] = dict(stored)

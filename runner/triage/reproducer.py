@@ -18,19 +18,13 @@ from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.files import ReportError
-from onnx_conformance.reports.results import Finding
+from onnx_conformance.reports.results import Verdict
 from onnx_conformance.reports.text import printable, status_phrase
-from onnx_conformance.runner.backends.spec import (
-    BUILT_IN,
-    COMMAND_PREFIX,
-    ENTRY_POINT_GROUP,
-    REFERENCE,
-    BackendSpec,
-)
+from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE
+from onnx_conformance.runner.backends.spec import COMMAND_PREFIX, ENTRY_POINT_GROUP, BackendSpec
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT
 
 SCRIPT_FILE = "reproduce.py"
-_LEVELS = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     undefined=jinja2.StrictUndefined,
@@ -44,7 +38,7 @@ def write_reproducer(
     folder: Path,
     case: Case,
     backend: BackendSpec,
-    finding: Finding,
+    verdict: Verdict,
     *,
     title: str,
     subject: Subject | None = None,
@@ -52,17 +46,17 @@ def write_reproducer(
 ) -> None:
     """Write into a folder that the caller has made its own, such as one from `new_folder`.
 
-    `finding` is how `backend` did on the case: a Result, or its "oracle". The script compares
+    `verdict` is how `backend` did on the case: a Result, or its "oracle". The script compares
     with the case's expected values; without them it only runs the model.
     """
     files = {}
-    if opset := finding.get("lowered_opset"):
+    if opset := verdict.get("lowered_opset"):
         files["original_model.onnx"] = case.model_bytes
         case, subject = _lowered(case, opset), None
     script = _TEMPLATES.get_template("reproduce.py.jinja").render(
-        header=list(_header(title, case, backend, finding)),
+        header=list(_header(title, case, backend, verdict)),
         case=case,
-        finding=finding,
+        verdict=verdict,
         timeout=timeout,
         **_features(case),
         **_runtime(backend),
@@ -72,7 +66,7 @@ def write_reproducer(
 
 def _lowered(case: Case, opset: int) -> Case:
     """The case as the runtime ran it, which may have taken it down in two steps."""
-    model, feeds = case.model, [data.inputs for data in case.data_sets]
+    model, feeds = case.model, case.feeds
     newest = max(entry.version for entry in model.opset_import)
     for stop in (newest, *range(newest - 1, opset, -1)):
         for lowered in (last for half in lowerings(model, stop) for last in lowerings(half, opset)):
@@ -81,13 +75,13 @@ def _lowered(case: Case, opset: int) -> Case:
     raise ReportError(f"the model cannot be lowered to opset {opset}, as it was in the run")
 
 
-def _header(title: str, case: Case, backend: BackendSpec, finding: Finding) -> Iterator[str]:
+def _header(title: str, case: Case, backend: BackendSpec, verdict: Verdict) -> Iterator[str]:
     # Python would obey a "coding:" in the first two lines, so no foreign text may stand there.
     yield f"Run this with `python {SCRIPT_FILE}`. It needs onnx, numpy and the runtime under test."
     yield "It prints how the outputs differ from the expected ones, and then exits with 1."
-    paragraphs = [f"{title} on {backend.name}: {status_phrase(finding)}"]
-    paragraphs += filter(None, (finding.get("message"), case.rule))
-    if "lowered_opset" in finding:
+    paragraphs = [f"{title} on {backend.name}: {status_phrase(verdict)}"]
+    paragraphs += filter(None, (verdict.get("message"), case.rule))
+    if "lowered_opset" in verdict:
         paragraphs.append("The runtime declines original_model.onnx; model.onnx means the same.")
     for paragraph in paragraphs:
         yield ""
@@ -96,7 +90,7 @@ def _header(title: str, case: Case, backend: BackendSpec, finding: Finding) -> I
 
 def _features(case: Case) -> dict[str, bool]:
     """The script leaves out whatever this case does not need."""
-    values = [value for data in case.data_sets for value in (*data.inputs, *(data.expected or ()))]
+    values = [value for data in case.data_sets for value in (*data.inputs, *data.expected)]
     declared = [info.type for info in (*case.model.graph.input, *case.model.graph.output)]
     types = {tensor.data_type.value for value in values for tensor in tensors_in(value)}
     types |= {each.tensor_type.elem_type for each in declared}
@@ -106,19 +100,13 @@ def _features(case: Case) -> dict[str, bool]:
         "has_strings": onnx.TensorProto.STRING in types,
         "has_narrow_types": max(types) >= DataType.BFLOAT16,
         "has_budgets": any(any(data.budgets) for data in case.data_sets),
-        "has_expected": all(data.expected is not None for data in case.data_sets),
+        "has_expected": case.expectation.source != "oracle",
     }
 
 
 def _runtime(backend: BackendSpec) -> dict[str, Any]:
     """Which `run_*` template runs the model, and what it needs to know."""
     target, options = backend.target, dict(backend.options)
-    if target == "onnxruntime":
-        level = _LEVELS.get(options.get("optimization", "").lower(), "ENABLE_ALL")
-        provider = options.get("provider", "cpu")
-        is_cpu = provider.lower() in ("cpu", "cpuexecutionprovider")
-        provider = "CPUExecutionProvider" if is_cpu else provider
-        return {"runtime": target, "level": level, "provider": provider}
     if backend.is_command:
         words = shlex.split(target.removeprefix(COMMAND_PREFIX))
         has_place = any("{case}" in word for word in words)

@@ -1,8 +1,7 @@
-"""A supervised child process that answers one message at a time."""
+"""A worker's process that answers one message at a time."""
 
 import os
 import select
-import signal
 import socket
 import time
 from collections.abc import Sequence
@@ -23,14 +22,7 @@ def framed(message: bytes) -> bytes:
     return len(message).to_bytes(LENGTH_BYTES, "little") + message
 
 
-def signal_name(exit_code: int | None) -> str:
-    """Empty unless the process died of a signal."""
-    number = -(exit_code or 0)
-    unnamed = f"signal {number}" if number > 0 else ""
-    return next((each.name for each in signal.Signals if each == number), unnamed)
-
-
-class ChildProcess:
+class WorkerProcess:
     """Messages use a socket of their own, so nothing that the child prints can disturb them."""
 
     def __init__(self) -> None:
@@ -47,7 +39,7 @@ class ChildProcess:
         self.state: State = "waiting"
 
     def expect(self, seconds: float, request: bytes) -> None:
-        """Start an exchange, which `wait_for` carries out."""
+        """Start to send a request; `wait_for` does the rest."""
         self.state, self._received = "waiting", bytearray()
         self._seconds = seconds
         self._read_output()
@@ -118,8 +110,8 @@ class ChildProcess:
             self._output = (self._output + os.read(self._printed, _CHUNK))[-_KEPT_OUTPUT:]
 
 
-def wait_for(children: Sequence[ChildProcess]) -> None:
-    """Carry out the children's exchanges side by side, until none is waiting."""
+def wait_for(children: Sequence[WorkerProcess]) -> None:
+    """Talk to the processes side by side, until none is waiting."""
     start = time.monotonic()
     while waiting := [child for child in children if child.state == "waiting"]:
         poll = select.poll()

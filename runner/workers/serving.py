@@ -1,4 +1,4 @@
-"""Run as a program, this is the nursery. Each of its children serves one backend."""
+"""Run as a program, this is the fork server. Each of its children is a worker."""
 
 import faulthandler
 import gc
@@ -14,14 +14,14 @@ from io import BufferedRWPair
 from typing import Any
 
 from onnx_conformance.cases.storage.packing import Packer, Unpacker
-from onnx_conformance.runner.backends.answer import NoAnswer
+from onnx_conformance.runner.backends.answer import NoOutputs
 from onnx_conformance.runner.backends.driver import (
-    Adapter,
     CaseBreaksSpec,
+    Driver,
     LoweredRunFailed,
     ProgramFailed,
 )
-from onnx_conformance.runner.backends.loading import start_adapter
+from onnx_conformance.runner.backends.loading import start_driver
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.workers.fork_server import fork_on_order
 from onnx_conformance.runner.workers.process import LENGTH_BYTES, framed
@@ -31,14 +31,14 @@ _MESSAGE_LIMIT = 2000
 
 def serve(channel: BufferedRWPair, spec: BackendSpec) -> None:
     try:
-        adapter = start_adapter(spec)
+        driver = start_driver(spec)
     except Exception as error:
         problem = str(error) if isinstance(error, BackendError) else _message(error)
         _send(channel, Packer().pack({"problem": problem}))
         return
-    _send(channel, Packer().pack({"version": adapter.version}))
+    _send(channel, Packer().pack({"version": driver.version}))
     while request := _receive(channel):
-        _send(channel, _reply(adapter, Unpacker(request)))
+        _send(channel, _reply(driver, Unpacker(request)))
 
 
 def _receive(channel: BufferedRWPair) -> bytes:
@@ -51,17 +51,17 @@ def _send(channel: BufferedRWPair, message: bytes) -> None:
     channel.flush()
 
 
-def _reply(adapter: Adapter, request: Unpacker) -> bytes:
+def _reply(driver: Driver, request: Unpacker) -> bytes:
     packer = Packer()
     feeds = [request.values(inputs) for inputs in request.header["feeds"]]
     try:
-        answer = adapter.run(bytes(request.blob(request.header["model"])), feeds)
+        answer = driver.run(bytes(request.blob(request.header["model"])), feeds)
     except NotImplementedError as refusal:
-        failure = NoAnswer("unsupported", _cut(str(refusal)) or "not implemented")
+        failure = NoOutputs("unsupported", _cut(str(refusal)) or "not implemented")
     except CaseBreaksSpec as error:
-        failure = NoAnswer("invalid", _cut(str(error)))
+        failure = NoOutputs("invalid", _cut(str(error)))
     except LoweredRunFailed as error:
-        failure = NoAnswer("error", _message(error.__cause__ or error), lowered_opset=error.opset)
+        failure = NoOutputs("error", _message(error.__cause__ or error), lowered_opset=error.opset)
     except ProgramFailed as error:
         failure = error.failure
     except BackendError as error:
@@ -69,9 +69,9 @@ def _reply(adapter: Adapter, request: Unpacker) -> bytes:
     except (SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:  # a Rust panic is no Exception
-        failure = NoAnswer("error", _message(error))
+        failure = NoOutputs("error", _message(error))
     else:
-        outputs = [packer.values(each) for each in answer.outputs]
+        outputs = [packer.values(each) for each in answer.by_data_set]
         return packer.pack({"outputs": outputs, "lowered_opset": answer.lowered_opset})
     return packer.pack({"failure": asdict(failure)})
 

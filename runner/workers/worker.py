@@ -1,4 +1,4 @@
-"""Backends in persistent child processes, so that a crash or a hang costs one case."""
+"""A backend in a process of its own, so that a crash or a hang costs one case."""
 
 import json
 import os
@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.workers.process import ChildProcess, signal_name, wait_for
+from onnx_conformance.runner.workers.process import WorkerProcess, wait_for
 
-# Starting a child needs neither numpy nor onnx, so it can overlap with our own import of them.
+# Starting a worker needs neither numpy nor onnx, so it can overlap with our own import of them.
 if TYPE_CHECKING:
-    from onnx_conformance.cases.case import Case
-    from onnx_conformance.runner.backends.answer import NoAnswer, Outcome
+    from onnx_conformance.cases.case import Feeds
+    from onnx_conformance.runner.backends.answer import Answer, NoOutputs
 
 DEFAULT_TIMEOUT = 60.0
 _START_SECONDS = 120.0
@@ -28,7 +28,7 @@ class Limits:
     memory_mb: int = 0  # 0 for no cap
 
 
-class IsolatedBackend:
+class Worker:
     """Starts at once in the background, and again after each crash or hang."""
 
     def __init__(self, spec: BackendSpec, limits: Limits) -> None:
@@ -37,7 +37,7 @@ class IsolatedBackend:
         self._launch()
 
     def _launch(self) -> None:
-        # A child that crashes or is killed cannot remove its temporary files, so we do.
+        # A worker that crashes or is killed cannot remove its temporary files, so we do.
         self._scratch = tempfile.TemporaryDirectory(prefix="onnx-", ignore_cleanup_errors=True)
         setup = {
             "spec": asdict(self.spec),
@@ -47,24 +47,24 @@ class IsolatedBackend:
             "environment": os.environ
             | {"ORT_DISABLE_TELEMETRY": "1", "TMPDIR": self._scratch.name},
         }
-        self._child = ChildProcess()
-        self._child.expect(max(_START_SECONDS, self._limits.seconds), json.dumps(setup).encode())
+        self._process = WorkerProcess()
+        self._process.expect(max(_START_SECONDS, self._limits.seconds), json.dumps(setup).encode())
         self._is_ready, self._served = False, 0
 
     def await_start(self) -> None:
         """Raise BackendError if the backend cannot start."""
         from onnx_conformance.cases.storage.packing import Unpacker
 
-        if self._is_ready and self._child.exit_code is not None:
+        if self._is_ready and self._process.exit_code is not None:
             self.close()
             self._launch()
         if self._is_ready:
             return
-        wait_for([self._child])
-        if self._child.state == "replied":
-            greeting = Unpacker(self._child.reply).header
+        wait_for([self._process])
+        if self._process.state == "replied":
+            greeting = Unpacker(self._process.reply).header
         else:
-            greeting = {"problem": f"it {self._ending()}\n{self._child.last_output}".strip()}
+            greeting = {"problem": f"it {self._ending()}\n{self._process.last_output}".strip()}
         if "problem" in greeting:
             self.close()
             raise self._cannot_start(greeting["problem"])
@@ -72,58 +72,57 @@ class IsolatedBackend:
 
     @property
     def is_running(self) -> bool:
-        return self._is_ready and self._child.exit_code is None
+        return self._is_ready and self._process.exit_code is None
 
     def close(self) -> None:
-        self._child.kill()
+        self._process.kill()
         self._scratch.cleanup()
 
     def _cannot_start(self, problem: str) -> BackendError:
         return BackendError(f"the backend {self.spec.name!r} cannot start: {problem}")
 
     def _ending(self) -> str:
-        if self._child.state == "timed out":
+        if self._process.state == "timed out":
             return "did not answer in time"
-        return (
-            f"died of {self._signal()}"
-            if self._signal()
-            else f"exited with {self._child.exit_code}"
-        )
+        signal = self._signal()
+        return f"died of {signal}" if signal else f"exited with {self._process.exit_code}"
 
     def _signal(self) -> str:
-        return signal_name(self._child.exit_code)
+        from onnx_conformance.runner.backends.answer import signal_name
+
+        return signal_name(self._process.exit_code)
 
     def _submit(self, request: bytes) -> None:
-        self._child.expect(self._limits.seconds, request)
+        self._process.expect(self._limits.seconds, request)
         self._served += 1
 
-    def _outcome(self, request: bytes) -> "Outcome":
+    def _answer(self, request: bytes) -> "Answer":
         from onnx_conformance.cases.storage.packing import Unpacker
-        from onnx_conformance.runner.backends.answer import Answer, NoAnswer
+        from onnx_conformance.runner.backends.answer import NoOutputs, Outputs
 
-        child = self._child
-        if child.state == "timed out":
-            return NoAnswer(
-                "timeout", f"no answer in {self._limits.seconds:g} s", child.last_output
+        process = self._process
+        if process.state == "timed out":
+            return NoOutputs(
+                "timeout", f"no answer in {self._limits.seconds:g} s", process.last_output
             )
-        if child.state == "died":
-            crash = NoAnswer("crash", f"it {self._ending()}", child.last_output, self._signal())
+        if process.state == "died":
+            crash = NoOutputs("crash", f"it {self._ending()}", process.last_output, self._signal())
             if self._served > 1 and not self._crashes_alone(request):
                 doubt = "but not when run again in a new process: an earlier case may be the cause"
                 return replace(crash, message=f"{crash.message}, {doubt}")
             return crash
-        reply = Unpacker(child.reply)
+        reply = Unpacker(process.reply)
         if "problem" in reply.header:
             raise self._cannot_start(reply.header["problem"])
         if "failure" in reply.header:
-            return self._with_output(NoAnswer(**reply.header["failure"]))
-        return Answer(
+            return self._with_output(NoOutputs(**reply.header["failure"]))
+        return Outputs(
             list(map(reply.values, reply.header["outputs"])), reply.header["lowered_opset"]
         )
 
-    def _with_output(self, failure: "NoAnswer") -> "NoAnswer":
+    def _with_output(self, failure: "NoOutputs") -> "NoOutputs":
         """Some runtimes print the cause of an error, and a program has no other way to give it."""
-        printed = self._child.last_output
+        printed = self._process.last_output
         if self.spec.is_command and printed and failure.status != "crash":
             last_line = printed.splitlines()[-1][-_QUOTED:]
             failure = replace(failure, message=f"{failure.message}: {last_line}")
@@ -132,32 +131,32 @@ class IsolatedBackend:
     def _crashes_alone(self, request: bytes) -> bool:
         self.await_start()
         self._submit(request)
-        wait_for([self._child])
-        return self._child.state == "died"
+        wait_for([self._process])
+        return self._process.state == "died"
 
 
-class Exchange:
-    """A case on its way through several backends at once. They never see its expected values."""
+class Request:
+    """A model on its way through several workers at once. They never see expected values."""
 
-    def __init__(self, backends: Sequence[IsolatedBackend], case: "Case") -> None:
+    def __init__(self, workers: Sequence[Worker], model: bytes, feeds: "Feeds") -> None:
         from onnx_conformance.cases.storage.packing import Packer
 
         packer = Packer()
-        feeds = [packer.values(data.inputs) for data in case.data_sets]
-        self._request = packer.pack({"model": packer.blob(case.model_bytes), "feeds": feeds})
+        packed = [packer.values(inputs) for inputs in feeds]
+        self._request = packer.pack({"model": packer.blob(model), "feeds": packed})
         self._is_started = False
-        self.backends = backends
+        self.workers = workers
 
     def start(self) -> None:
         if self._is_started:
             return
-        for backend in self.backends:
-            backend.await_start()
-        for backend in self.backends:
-            backend._submit(self._request)
+        for worker in self.workers:
+            worker.await_start()
+        for worker in self.workers:
+            worker._submit(self._request)
         self._is_started = True
 
-    def outcomes(self) -> list["Outcome"]:
+    def answers(self) -> list[tuple[BackendSpec, "Answer"]]:
         self.start()
-        wait_for([backend._child for backend in self.backends])
-        return [backend._outcome(self._request) for backend in self.backends]
+        wait_for([worker._process for worker in self.workers])
+        return [(worker.spec, worker._answer(self._request)) for worker in self.workers]

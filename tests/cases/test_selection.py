@@ -1,12 +1,13 @@
 import onnx
 import pytest
 
-from onnx_conformance.cases.case import DiscoveryError
-from onnx_conformance.cases.selection import Selection, find_entry
+from onnx_conformance.cases.case import DiscoveryError, Subject
+from onnx_conformance.cases.selection import find_entry, select
+from onnx_conformance.cases.suites import Query
 
 
 def subjects(**filters):
-    return [entry.subject for entry in Selection(["node"], **filters).entries()]
+    return [entry.subject for entry in select(Query(["node"], **filters))]
 
 
 def test_filters():
@@ -21,21 +22,21 @@ def test_filters():
 @pytest.mark.parametrize(
     ("selection", "message"),
     [
-        (Selection(["nodes"]), "Available: all, edge, generated, node"),
-        (Selection(["node"], ops=["Sofmax"]), "Did you mean Softmax"),
-        (Selection(["generated"], ops=["Sofmax"]), "Did you mean Softmax"),
-        (Selection(["node"], types=["half"]), "Available: .*float16"),
-        (Selection(["node"], opsets="new"), "no opset range"),
-        (Selection(["node"], ops=["Abs"], opsets="1"), "selection is empty"),
+        (Query(["nodes"]), "Available: all, edge, generated, node"),
+        (Query(["node"], ops=["Sofmax"]), "Did you mean Softmax"),
+        (Query(["generated"], ops=["Sofmax"]), "Did you mean Softmax"),
+        (Query(["node"], types=["half"]), "Available: .*float16"),
+        (Query(["node"], opsets="new"), "no opset range"),
+        (Query(["node"], ops=["Abs"], opsets="1"), "selection is empty"),
     ],
 )
 def test_a_wrong_selection_says_what_is_available(selection, message):
     with pytest.raises(DiscoveryError, match=message):
-        selection.entries()
+        select(selection)
 
 
 def test_an_id_is_enough_to_find_a_case():
-    seeded = Selection(["generated"], ops=["ScatterND"], seed=7, budget=2).entries()[-1]
+    seeded = select(Query(["generated"], ops=["ScatterND"], seed=7, samples=2))[-1]
     assert seeded.id.endswith("_seed7-2")
     assert find_entry(seeded.id).load() == seeded.load()
     with pytest.raises(DiscoveryError, match="did you mean node/test_abs"):
@@ -43,7 +44,13 @@ def test_an_id_is_enough_to_find_a_case():
 
 
 def test_edge_cases_are_valid_and_state_their_rule():
-    for entry in Selection(["edge"]).entries():
+    for entry in select(Query(["edge"])):
         case = entry.load()
         onnx.checker.check_model(case.model_bytes, full_check=True)
         assert case.rule, entry.id
+
+
+def test_operators_of_one_name_in_two_domains_are_two_operators():
+    model = onnx.parser.parse_model("""<opset_import: ["": 20, "com.microsoft": 1]>
+        g (float x) => (float y) {h = Gelu(x)  y = com.microsoft.Gelu(h)}""")
+    assert Subject.of(model).ops == ["Gelu", "Gelu"]

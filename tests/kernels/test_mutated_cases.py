@@ -23,7 +23,7 @@ MUTANTS_PER_CASE = 30
 def valid_points(rng):
     """One random case of each generator."""
     for domain, op in standard_versions():
-        for record in records().get(op, ()):
+        for record in records().get((domain, op), ()):
             schemas = [
                 schema
                 for schema in versions_of(domain, op)

@@ -65,9 +65,9 @@ def test_thirty_slight_misses_are_one_row_below_everything_else():
         ("invalid", {"oracle": oracle("invalid")}, [("b", "the case is at fault")]),
     ],
 )
-def test_a_cause_says_who_stands_alone(status, fields, rows):
+def test_a_cause_names_its_outlier(status, fields, rows):
     causes = group_by_cause([record("node/a", status, **fields)])
-    assert [(cause.who, cause.alone) for cause in causes] == rows
+    assert [(cause.who, cause.outlier) for cause in causes] == rows
 
 
 def test_an_operator_counts_once_and_only_by_its_own_cases():

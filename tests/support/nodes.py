@@ -6,11 +6,11 @@ import numpy as np
 
 from onnx_conformance.cases.case import Tolerance
 from onnx_conformance.cases.models.building import NodeCall, as_value
+from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.value_types import TensorType
 from onnx_conformance.kernels.values import to_operand, type_of
-from onnx_conformance.runner.backends.drivers.reference import run_reference
-from onnx_conformance.runner.backends.loading import start_adapter
+from onnx_conformance.runner.backends.loading import start_driver
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import compare
 
@@ -28,7 +28,7 @@ def ref(op, opset, inputs, *, outputs=None, domain="", **attributes):
 
 @cache
 def _onnxruntime():
-    return start_adapter(BackendSpec.parse("onnxruntime,optimization=none"))
+    return start_driver(BackendSpec.parse("onnxruntime,optimization=none"))
 
 
 def assert_like_onnxruntime(
@@ -37,7 +37,7 @@ def assert_like_onnxruntime(
     call = NodeCall(op, opset, inputs, attributes, domain)
     ours = _reference_values(call, outputs)
     model = call.model([type_of(value) for value in ours])
-    theirs = _onnxruntime().run(model.SerializeToString(), [call.feeds()]).outputs[0]
+    theirs = _onnxruntime().run(model.SerializeToString(), [call.feeds()]).by_data_set[0]
     _assert_values(ours, theirs, Tolerance(rtol, atol))
 
 

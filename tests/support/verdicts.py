@@ -1,11 +1,13 @@
-"""Judge outputs of the test's own making, with the waiver that the case has."""
+"""Judge outputs of the test's own making."""
 
 from onnx_conformance.cases.models.building import as_value
-from onnx_conformance.cases.official.errata import find_waiver
-from onnx_conformance.runner.backends.answer import Answer
-from onnx_conformance.runner.judging.judge import assess
+from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.judging.judge import judge_answer
 
 
-def status_of(name, case, *outputs):
-    answer = Answer([tuple(map(as_value, outputs))])
-    return assess(case, answer, find_waiver(name, case)).finding["status"]
+def verdict_on(case, *outputs):
+    return judge_answer(case, Outputs([tuple(map(as_value, outputs))])).verdict
+
+
+def status_of(case, *outputs):
+    return verdict_on(case, *outputs)["status"]

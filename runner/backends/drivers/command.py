@@ -10,16 +10,15 @@ from pathlib import Path
 
 import onnx
 
-from onnx_conformance.cases.case import Case, DataSet
+from onnx_conformance.cases.case import Case, DataSet, Feeds
 from onnx_conformance.cases.storage.folder_writer import case_files, write_files
 from onnx_conformance.cases.storage.value_files import read_value
 from onnx_conformance.kernels.errors import InvalidInput, require
 from onnx_conformance.kernels.value_types import type_from_proto
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.runner.backends.answer import Answer, NoAnswer
-from onnx_conformance.runner.backends.driver import Feeds, ProgramFailed
+from onnx_conformance.runner.backends.answer import NoOutputs, Outputs, signal_name
+from onnx_conformance.runner.backends.driver import ProgramFailed
 from onnx_conformance.runner.backends.spec import COMMAND_PREFIX, BackendError, BackendSpec
-from onnx_conformance.runner.workers.process import signal_name
 
 _PLACEHOLDER = "{case}"
 _UNSUPPORTED = 77  # a skipped test, as Automake and Meson have it
@@ -32,8 +31,8 @@ class Command:
         has_place = any(_PLACEHOLDER in word for word in words)
         self._words = words if has_place else [*words, _PLACEHOLDER]
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
-        case = Case(model, tuple(DataSet(tuple(inputs), None) for inputs in feeds))
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
+        case = Case(model, tuple(DataSet(tuple(inputs)) for inputs in feeds))
         files = case_files(case)
         del files["data.json"]  # how the outputs are judged is not the program's concern
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
@@ -44,10 +43,10 @@ class Command:
             write_files(folder, files)
             self._execute(folder)
             try:
-                return Answer([_outputs(each, case.model) for each in data_sets])
+                return Outputs([_outputs(each, case.model) for each in data_sets])
             except InvalidInput as error:
                 problem = str(error).replace(f"{folder}{os.sep}", "")
-                raise ProgramFailed(NoAnswer("error", problem)) from None
+                raise ProgramFailed(NoOutputs("error", problem)) from None
 
     def _execute(self, folder: Path) -> None:
         """It shares our output, memory cap and process group, and so ends when we are ended."""
@@ -58,11 +57,11 @@ class Command:
             raise BackendError(f"{words[0]}: {error.strerror}") from None
         if code < 0:
             name = signal_name(code)
-            raise ProgramFailed(NoAnswer("crash", f"it died of {name}", signal=name))
+            raise ProgramFailed(NoOutputs("crash", f"it died of {name}", signal=name))
         if code == _UNSUPPORTED:
-            raise ProgramFailed(NoAnswer("unsupported", "it declined"))
+            raise ProgramFailed(NoOutputs("unsupported", "it declined"))
         if code:
-            raise ProgramFailed(NoAnswer("error", f"it exited with {code}"))
+            raise ProgramFailed(NoOutputs("error", f"it exited with {code}"))
 
 
 def _outputs(folder: Path, model: onnx.ModelProto) -> tuple[Value, ...]:

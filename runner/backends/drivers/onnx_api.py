@@ -10,17 +10,14 @@ from typing import Any
 
 import onnx
 
+from onnx_conformance.cases.case import Feeds
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.values import to_operand
-from onnx_conformance.runner.backends.answer import Answer
-from onnx_conformance.runner.backends.driver import Feeds, output_values
-from onnx_conformance.runner.backends.spec import (
-    BUILT_IN,
-    ENTRY_POINT_GROUP,
-    BackendError,
-    BackendSpec,
-)
+from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.backends.built_in import BUILT_IN
+from onnx_conformance.runner.backends.driver import output_values
+from onnx_conformance.runner.backends.spec import ENTRY_POINT_GROUP, BackendError, BackendSpec
 
 
 class OnnxApi:
@@ -33,7 +30,7 @@ class OnnxApi:
         if hasattr(backend, "supports_device") and not backend.supports_device(self._device):
             raise BackendError(f"it does not support the device {self._device}; set device=NAME")
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         # The backend gets a model of its own, which it may change.
         declared, given = onnx.ModelProto.FromString(model), onnx.ModelProto.FromString(model)
         try:
@@ -46,7 +43,7 @@ class OnnxApi:
                 outputs.append(output_values(_listed(natives, declared), declared))
         except unittest.SkipTest as skip:  # onnx's BackendIsNotSupposedToImplementIt is one
             raise Unsupported(str(skip)) from None
-        return Answer(outputs)
+        return Outputs(outputs)
 
 
 def _listed(outputs: Any, model: onnx.ModelProto) -> list[Any]:

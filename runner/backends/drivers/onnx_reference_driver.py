@@ -5,22 +5,18 @@ from typing import Any
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from onnx_conformance.cases.case import Feeds
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.values import to_operand
-from onnx_conformance.runner.backends.answer import Answer
-from onnx_conformance.runner.backends.driver import (
-    Feeds,
-    named_inputs,
-    output_values,
-    require_options,
-)
+from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.backends.driver import named_inputs, output_values, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
 
 
 class OnnxReference:
     version = onnx.__version__
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         proto = onnx.ModelProto.FromString(model)
         evaluator = ReferenceEvaluator(proto)
         outputs = []
@@ -29,7 +25,7 @@ class OnnxReference:
             natives = evaluator.run(None, {n: to_native(to_operand(x)) for n, x in named.items()})
             pairs = zip(natives, proto.graph.output, strict=True)
             outputs.append(output_values([_unboxed(*pair) for pair in pairs], proto))
-        return Answer(outputs)
+        return Outputs(outputs)
 
 
 def _unboxed(native: Any, info: onnx.ValueInfoProto) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import onnx
 
+from onnx_conformance.cases.case import Feeds
 from onnx_conformance.cases.models.lowering import lowerings, means_the_same, opset_before
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.datatypes import BY_TYPE_STRING, DataType
@@ -15,9 +16,8 @@ from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import MapValue, Value, tensors_in, to_operand
-from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.driver import (
-    Feeds,
     LoweredRunFailed,
     choice,
     declining,
@@ -78,7 +78,7 @@ class OnnxRuntime:
                 "optimization.disable_specified_optimizers", "ConstantFolding"
             )
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         original = onnx.ModelProto.FromString(model)
         try:
             session = self._session(original)
@@ -86,9 +86,9 @@ class OnnxRuntime:
             if self._may_lower and (answer := self._run_lowered(original, feeds, str(refusal))):
                 return answer
             raise
-        return Answer([_run(session, original, inputs) for inputs in feeds])
+        return Outputs([_run(session, original, inputs) for inputs in feeds])
 
-    def _run_lowered(self, model: onnx.ModelProto, feeds: Feeds, refusal: str) -> Answer | None:
+    def _run_lowered(self, model: onnx.ModelProto, feeds: Feeds, refusal: str) -> Outputs | None:
         newest, missing = _NEWEST_OPSET.search(refusal), _MISSING_KERNEL.search(refusal)
         opset = int(newest[1]) if newest else opset_before(model, missing[1] if missing else "")
         if not _OLDEST_OPSET <= opset < opsets_of(model).get("", 0):
@@ -98,7 +98,7 @@ class OnnxRuntime:
             return None
         try:
             session = self._session(lowered)
-            return Answer([_run(session, lowered, inputs) for inputs in feeds], opset)
+            return Outputs([_run(session, lowered, inputs) for inputs in feeds], opset)
         except Unsupported as again:
             return self._run_lowered(lowered, feeds, str(again))
         except Exception as error:

@@ -7,18 +7,14 @@ import cv2
 import numpy as np
 import onnx
 
+from onnx_conformance.cases.case import Feeds
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.binding import PLAIN_TYPES, named_tensors, require_carried
-from onnx_conformance.runner.backends.driver import (
-    Feeds,
-    declining,
-    output_values,
-    require_options,
-)
+from onnx_conformance.runner.backends.driver import declining, output_values, require_options
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 # It takes these narrow types, but hands back every narrow type as a wider one.
@@ -34,14 +30,14 @@ _DECLINES = (
 class OpenCv:
     version: str = cv2.__version__
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         proto = onnx.ModelProto.FromString(model)
         require_carried(proto.graph.output, PLAIN_TYPES)
         named = [named_tensors(proto, inputs, _INPUT_TYPES) for inputs in feeds]
         with declining(_DECLINES):
             # By default a build may hand the model to onnxruntime.
             net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8), cv2.dnn.ENGINE_OPENCV)
-            return Answer([_run(net, proto, tensors) for tensors in named])
+            return Outputs([_run(net, proto, tensors) for tensors in named])
 
 
 def _run(net: Any, model: onnx.ModelProto, tensors: Mapping[str, Tensor]) -> tuple[Value, ...]:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import onnx
 
+from onnx_conformance.cases.case import Feeds
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.binding import named_tensors, require_carried
-from onnx_conformance.runner.backends.driver import Feeds, declining, require_options
+from onnx_conformance.runner.backends.driver import declining, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
 
 # Importing openvino sends an event if this module can be imported; None forbids that.
@@ -53,13 +54,13 @@ class OpenVino:
         self.version: str = openvino.__version__
         self._core = openvino.Core()
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         proto = onnx.ModelProto.FromString(model)
         require_carried(proto.graph.output, _TYPES)
         named = [named_tensors(proto, inputs, _TYPES) for inputs in feeds]
         with declining(_DECLINES):
             compiled = self._core.compile_model(self._core.read_model(model), "CPU", _SETTINGS)
-            return Answer([_run(compiled, tensors) for tensors in named])
+            return Outputs([_run(compiled, tensors) for tensors in named])
 
 
 def _run(compiled: Any, tensors: Mapping[str, Tensor]) -> tuple[Value, ...]:

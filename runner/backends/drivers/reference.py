@@ -4,20 +4,13 @@ from importlib.metadata import version
 
 import onnx
 
-from onnx_conformance.kernels.compiler import compile_model
+from onnx_conformance.cases.case import Feeds
+from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.errors import InvalidInput
-from onnx_conformance.kernels.registry import Registry, builtin_registry
-from onnx_conformance.kernels.values import Value, to_value
-from onnx_conformance.runner.backends.answer import Answer
-from onnx_conformance.runner.backends.driver import CaseBreaksSpec, Feeds, require_options
+from onnx_conformance.kernels.registry import builtin_registry
+from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.backends.driver import CaseBreaksSpec, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
-
-
-def run_reference(
-    model: onnx.ModelProto, feeds: Feeds, registry: Registry | None = None
-) -> list[tuple[Value, ...]]:
-    plan = compile_model(model, registry=registry)
-    return [tuple(map(to_value, plan.run(plan.bind(inputs)))) for inputs in feeds]
 
 
 class Reference:
@@ -25,9 +18,9 @@ class Reference:
         self.version = version("onnx-conformance")
         builtin_registry()
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         try:
-            return Answer(run_reference(onnx.ModelProto.FromString(model), feeds))
+            return Outputs(run_reference(onnx.ModelProto.FromString(model), feeds))
         except InvalidInput as error:
             raise CaseBreaksSpec(str(error)) from None
 

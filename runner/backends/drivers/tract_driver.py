@@ -10,18 +10,13 @@ from typing import Any
 import onnx
 import tract
 
-from onnx_conformance.cases.case import fed_inputs
+from onnx_conformance.cases.case import Feeds, fed_inputs
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.runner.backends.answer import Answer
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.binding import PLAIN_TYPES, named_tensors, require_carried
-from onnx_conformance.runner.backends.driver import (
-    Feeds,
-    declining,
-    output_values,
-    require_options,
-)
+from onnx_conformance.runner.backends.driver import declining, output_values, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
 
 _DECLINES = (
@@ -37,14 +32,14 @@ class Tract:
         self.version = version("tract")
         self._loader = tract.onnx()
 
-    def run(self, model: bytes, feeds: Feeds) -> Answer:
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
         proto = onnx.ModelProto.FromString(model)
         require_carried(proto.graph.output, PLAIN_TYPES)
         named = [named_tensors(proto, inputs, PLAIN_TYPES) for inputs in feeds]
         with tempfile.TemporaryDirectory() as folder, declining(_DECLINES):
             path = Path(folder, "model.onnx")  # it loads from nothing but a file
             path.write_bytes(model)
-            return Answer([_run(self._loader.load(path), proto, tensors) for tensors in named])
+            return Outputs([_run(self._loader.load(path), proto, tensors) for tensors in named])
 
 
 def _run(loaded: Any, model: onnx.ModelProto, tensors: Mapping[str, Tensor]) -> tuple[Value, ...]:

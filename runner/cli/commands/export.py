@@ -6,9 +6,10 @@ data.json. DIR/manifest.json has the hashes, which pytest --onnx-cases=DIR verif
 
 import argparse
 
-from onnx_conformance.cases.selection import Selection
+from onnx_conformance.cases.selection import select
 from onnx_conformance.cases.storage.folder_writer import case_files, write_files
 from onnx_conformance.cases.storage.manifest import MANIFEST_FILE, Manifest, digest
+from onnx_conformance.cases.suites import SUITES_HELP, Query
 from onnx_conformance.reports.output_folder import new_folder
 from onnx_conformance.runner.cli.arguments import add_output
 from onnx_conformance.runner.environment import environment
@@ -20,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             flag, action="extend", type=_names, default=[], metavar="LIST", help=text
         )
 
-    add_list("--suite", "node, edge, generated or all (default: node,edge)")
+    add_list("--suite", SUITES_HELP)
     add_list("--op", "only these operators")
     parser.add_argument("--seed", type=int, metavar="N", help="as --onnx-seed")
-    parser.add_argument("--budget", type=int, metavar="N", help="as --onnx-budget")
+    parser.add_argument("--samples", "--budget", type=int, metavar="N", help="as --onnx-samples")
     add_output(parser, "a new or empty folder")
 
 
@@ -32,12 +33,10 @@ def _names(text: str) -> list[str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    selection = Selection(
-        arguments.suite, ops=arguments.op, seed=arguments.seed, budget=arguments.budget
-    )
+    query = Query(arguments.suite, ops=arguments.op, seed=arguments.seed, samples=arguments.samples)
     hashes = {}
     with new_folder(arguments.output) as draft:
-        for entry in selection.entries():
+        for entry in select(query):
             files = case_files(entry.load(), entry.subject)
             write_files(draft / entry.id, files)
             hashes[entry.id] = {name: digest(content) for name, content in files.items()}

@@ -22,9 +22,9 @@ from onnx_conformance.reports.output_folder import new_folder
 from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, now
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_bench
+from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
 from onnx_conformance.runner.environment import environment
-from onnx_conformance.runner.plugin.options import case_id
+from onnx_conformance.runner.pytest_ids import case_id
 from onnx_conformance.runner.triage.inputs import seeded_inputs, stored_inputs
 from onnx_conformance.runner.triage.locate import CASES_FOLDER, Search
 from onnx_conformance.runner.triage.reproducer import write_reproducer
@@ -81,23 +81,23 @@ def run(arguments: argparse.Namespace) -> int:
     # The reference cannot be judged by itself, so it alone needs its oracle.
     oracle = None if BackendSpec.parse(arguments.backend).is_reference else "none"
     with (
-        closing(start_bench(arguments.backend, arguments.timeout, oracle)) as bench,
+        closing(start_pipeline(arguments.backend, arguments.timeout, oracle)) as pipeline,
         new_folder(arguments.output) as draft,
     ):
         feeds, origin = _inputs(path, arguments)
-        search = Search(path, feeds, bench, progress)
+        search = Search(path, feeds, pipeline, progress)
         with blaming(f"{path} on {origin}"):
             for culprit in search.culprits():
                 entry, result = culprit.entry, culprit.result
                 write_reproducer(
                     draft / entry.id,
                     entry.load(),
-                    bench.spec,
+                    pipeline.spec,
                     result,
                     title=entry.name,
                     subject=entry.subject,
                 )
-                result["rerun"] = _rerun(arguments, case_id(bench.spec.name, entry.id))
+                result["rerun"] = _rerun(arguments, case_id(pipeline.spec.name, entry.id))
                 lines.append(_culprit_line(search, culprit.nodes, result))
         progress("")
         if not lines and not any(node["status"] == "pass" for node in search.trace):
@@ -109,8 +109,8 @@ def run(arguments: argparse.Namespace) -> int:
             complete=True,
             planned=len(search.results),
             environment=environment(),
-            backends=bench.versions(),
-            trace={"model": str(path), "backend": bench.spec.name, "nodes": search.trace},
+            backends=pipeline.versions(),
+            trace={"model": str(path), "backend": pipeline.spec.name, "nodes": search.trace},
             results=search.results,
         )
         write_report(report, draft)

@@ -5,17 +5,23 @@ The smaller case is valid, has its expected values from the reference, and fails
 
 import argparse
 import math
+from dataclasses import replace
 from pathlib import Path
 
-from onnx_conformance.cases.case import Case, Subject
-from onnx_conformance.cases.generated.suite import find_point
+from onnx_conformance.cases.case import Case, Entry, Subject
+from onnx_conformance.cases.models.graph import Part
 from onnx_conformance.cases.selection import find_entry
-from onnx_conformance.kernels.errors import blaming
+from onnx_conformance.kernels.errors import InvalidInput, blaming
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.output_folder import new_folder
+from onnx_conformance.reports.results import FAILING
 from onnx_conformance.reports.text import describe_result, printable
-from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_bench
-from onnx_conformance.runner.triage.node_steps import Shrinker
+from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
+from onnx_conformance.runner.judging.result import result_of
+from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.triage.graph_steps import GraphCandidate
+from onnx_conformance.runner.triage.node_steps import NodeCandidate
+from onnx_conformance.runner.triage.reducer import Candidate, Trial, reductions, try_out
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
 
 
@@ -32,21 +38,32 @@ def run(arguments: argparse.Namespace) -> int:
     entry = find_entry(arguments.case, arguments.cases)
     with (
         new_folder(arguments.output) as draft,
-        start_bench(arguments.backend, arguments.timeout) as bench,
+        start_pipeline(arguments.backend, arguments.timeout) as pipeline,
         blaming(entry.id),
     ):
-        shrinker = Shrinker(entry, bench)
-        before = _element_count(shrinker.case)
-        if not arguments.cases and (point := find_point(entry.id)):
-            shrinker.simplify_factors(point)
-        shrinker.reduce()
-        case, result = shrinker.case, shrinker.result
-        title, subject = f"{entry.id}, shrunk,", Subject.of(case.model)
-        write_reproducer(draft, case, bench.spec, result, title=title, subject=subject)
-    print(f"shrunk from {before} input elements to {_element_count(case)}")
+        trials = list(reductions(_first_failure(entry, pipeline), pipeline))
+        case, subject = trials[-1].case, Subject.of(trials[-1].case.model)
+        result = result_of(replace(entry, subject=subject), case, trials[-1].answers)
+        title = f"{entry.id}, shrunk,"
+        write_reproducer(draft, case, pipeline.spec, result, title=title, subject=subject)
+    print(f"shrunk from {_element_count(trials[0].case)} input elements to {_element_count(case)}")
     print(describe_result(result))
     print(printable(f"reproducer: {arguments.output / SCRIPT_FILE}"))
     return 0
+
+
+def _first_failure(entry: Entry, pipeline: Pipeline) -> Trial[Candidate]:
+    """The reference supplies every expected value."""
+    case = entry.load()
+    for index, data in enumerate(case.data_sets):
+        if len(case.model.graph.node) == 1 and not case.model.functions:
+            candidate: Candidate = NodeCandidate.of(case, index, entry.plainer)
+        else:
+            whole = Part.whole(case.model, data.inputs)
+            candidate = GraphCandidate(whole.only(whole.nodes))
+        if (trial := try_out(candidate, pipeline)) and trial.verdict["status"] in FAILING:
+            return trial
+    raise InvalidInput(f"there is nothing to shrink: {pipeline.spec.name} does not fail it")
 
 
 def _element_count(case: Case) -> int:

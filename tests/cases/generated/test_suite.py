@@ -7,7 +7,8 @@ import onnx
 import pytest
 
 from onnx_conformance.cases.generated.covering import Covering
-from onnx_conformance.cases.generated.suite import Search, generated_entries, points
+from onnx_conformance.cases.generated.suite import entries, points
+from onnx_conformance.cases.suites import Query
 from onnx_conformance.cases.tolerance.error_model import error_rules
 from onnx_conformance.kernels.schema import TRAINING, standard_versions, versions_of
 
@@ -18,7 +19,7 @@ UNDECIDED = {"CastMap-1", "Gradient-1", "MelWeightMatrix-17", "Tile-1"}
 
 @pytest.fixture(scope="module")
 def all_points():
-    return list(points((), Search()))
+    return list(points(Query()))
 
 
 def test_every_operator_has_an_error_rule():
@@ -79,9 +80,10 @@ def test_every_case_is_valid_and_together_they_cover_the_type_cells(all_points):
 
 DIGEST = """
 import hashlib
-from onnx_conformance.cases.selection import Selection
+from onnx_conformance.cases.selection import select
+from onnx_conformance.cases.suites import Query
 digest = hashlib.sha256()
-for entry in Selection(["generated"], ops=["Conv", "Exp", "Unique"], seed=3).entries()[::5]:
+for entry in select(Query(["generated"], ops=["Conv", "Exp", "Unique"], seed=3))[::5]:
     case = entry.load()
     inputs = [(bytes(x.data), x.strings) for x in case.data_sets[0].inputs]
     digest.update(repr((entry.id, case.model_bytes, inputs)).encode())
@@ -99,11 +101,11 @@ def test_cases_depend_on_neither_the_hash_seed_nor_the_processor():
 
 
 def test_a_seed_only_adds_cases():
-    def ids(search):
-        return {entry.id for entry in generated_entries(["scatter"], search)}
+    def ids(**search):
+        return {entry.id for entry in entries(Query(ops=["scatter"], **search))}
 
-    assert len(ids(Search(5, 4)) - ids(Search())) == 4
-    assert ids(Search(5, 4)) & ids(Search(6, 4)) == ids(Search())
+    assert len(ids(seed=5, samples=4) - ids()) == 4
+    assert ids(seed=5, samples=4) & ids(seed=6, samples=4) == ids()
 
 
 def test_a_covering_holds_every_valid_pair_in_few_rows():

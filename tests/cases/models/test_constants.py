@@ -6,7 +6,7 @@ import pytest
 from backend_runs import X, results_of, text_case, write_cases
 
 from onnx_conformance.cases.models.constants import with_constants
-from onnx_conformance.runner.backends.drivers.reference import run_reference
+from onnx_conformance.cases.models.reference import run_reference
 
 SHAPE = np.int64([1, 2])
 SIGNATURE = "(float[2] x, int64[2] s) => (float[?,?] y)"

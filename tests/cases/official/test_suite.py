@@ -1,9 +1,11 @@
 import subprocess
 import sys
 
-from onnx_conformance.cases.official.suite import CACHE_VARIABLE, node_entries
+from onnx_conformance.cases.official.suite import CACHE_VARIABLE
+from onnx_conformance.cases.selection import select
+from onnx_conformance.cases.suites import Query
 
-COUNT = "from onnx_conformance.cases.official.suite import *; print(len(node_entries()))"
+COUNT = "from onnx_conformance.cases.official.suite import *; print(len(entries(Query())))"
 
 
 def test_the_cache_is_built_once_for_concurrent_runs_and_again_if_damaged(tmp_path, monkeypatch):
@@ -13,17 +15,17 @@ def test_the_cache_is_built_once_for_concurrent_runs_and_again_if_damaged(tmp_pa
     (count,) = {int(run.communicate()[0]) for run in runs}
     (cache,) = tmp_path.glob("*.cases")
     built = cache.stat().st_mtime_ns
-    assert len(node_entries()) == count >= 2228
+    assert len(select(Query(["node"]))) == count >= 2228
     assert cache.stat().st_mtime_ns == built
 
     damaged = bytearray(cache.read_bytes())
     damaged[len(damaged) // 2] ^= 1
     cache.write_bytes(damaged)
-    assert len(node_entries()) == count
+    assert len(select(Query(["node"]))) == count
     assert cache.read_bytes() != damaged
 
 
 def test_an_expanded_twin_counts_for_its_operator():
-    subjects = {entry.name: entry.subject for entry in node_entries()}
+    subjects = {entry.name: entry.subject for entry in select(Query(["node"]))}
     assert subjects["test_softsign_expanded_ver18"].op == "Softsign"
     assert (subjects["test_abs"].opset, subjects["test_abs"].types) == (13, ("float",))

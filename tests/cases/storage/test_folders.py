@@ -43,7 +43,7 @@ def test_files_as_users_save_them(case):
     shutil.copytree(case, case.parent / "__MACOSX/neg")
     (entry,) = folder_entries([case.parent, case])
     assert (entry.id, entry.subject.op) == ("cases/neg", "Neg")
-    assert entry.load().tolerance == Tolerance(0.5, 1)
+    assert entry.load().expectation.tolerance == Tolerance(0.5, 1)
 
 
 def test_ids_are_longer_only_where_they_would_clash(case, tmp_path):

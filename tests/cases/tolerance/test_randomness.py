@@ -6,7 +6,7 @@ from nodes import normal, ref
 from verdicts import status_of
 
 from onnx_conformance.cases.edge.notation import f32, graph_case, node_case
-from onnx_conformance.cases.tolerance.randomness import is_random, random_waiver
+from onnx_conformance.cases.models.graph import is_random
 from onnx_conformance.kernels.datatypes import DataType
 
 N = 4000
@@ -26,7 +26,7 @@ def judge_of(op, inputs, *, outputs=1, opset=22, constants=(), **attributes):
 
     def judge(*given):
         typed = (np.asarray(x).astype(like.dtype) for x, like in zip(given, stored, strict=True))
-        return status_of("any_name", case, *typed)
+        return status_of(case, *typed)
 
     return judge
 
@@ -88,8 +88,8 @@ def test_the_function_body_of_bernoulli_is_judged_as_it_is_written(rng):
         u = RandomUniformLike(p)  above = Greater(u, p)  y = Cast<to = 1>(above) }}"""
     p, u = np.full(N, 0.2, np.float32), rng.random(N)
     case = graph_case("", "", 15, text, [p], [p]).load()
-    assert status_of("twin", case, f32(u > p)) == "disputed"
-    assert status_of("twin", case, f32(u < p)) == "mismatch"
+    assert status_of(case, f32(u > p)) == "disputed"
+    assert status_of(case, f32(u < p)) == "mismatch"
 
 
 @pytest.mark.parametrize("shape", [(1, N), (N, 1)])
@@ -127,9 +127,9 @@ def test_dropout_of_a_scalar_and_before_opset_7():
 
 
 @pytest.mark.parametrize("rest", [[], [f32(0.5), np.array(False)], [f32(0), TRAINING]])
-def test_dropout_that_draws_nothing_is_not_waived(rest):
+def test_dropout_that_draws_nothing_has_no_alternative(rest):
     x = f32([1, 2])
-    assert random_waiver(node_case("", "", "Dropout", 13, [x, *rest], [x]).load()) is None
+    assert not node_case("", "", "Dropout", 13, [x, *rest], [x]).load().expectation.alternative
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def accepts(op, opset, attributes, x, others, actual):
     case = reference_case(call.model([UNDECLARED]), call.feeds())
     data = case.data_sets[0]
     got = [Tensor.from_numpy(np.asarray(actual, x.dtype))]
-    return not compare(data.expected, got, case.tolerance, data.budgets).differences
+    return not compare(data.expected, got, case.expectation.tolerance, data.budgets).differences
 
 
 @pytest.mark.parametrize("reach", [3.0, 0.002])

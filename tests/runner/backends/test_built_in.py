@@ -8,16 +8,18 @@ import numpy as np
 import pytest
 from backend_runs import NEG, X, results_of, statuses, text_case, write_cases
 
-from onnx_conformance.runner.backends.loading import EXTRAS, start_adapter
+from onnx_conformance.runner.backends.built_in import BUILT_IN
+from onnx_conformance.runner.backends.loading import start_driver
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
-RUNTIMES = ["ref", "onnxruntime", "onnx-reference", *EXTRAS]
+RUNTIMES = list(BUILT_IN)
+EXTRAS = {name: (row.module, row.package) for name, row in BUILT_IN.items() if row.module}
 IMAGE = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
 EMPTY = np.zeros((2, 0, 3), np.int64)
 LONGER = np.float32([3, 4, 5])
 STEPS = range(1, 40)
 
-# Every runtime computes these, so only an adapter can get them wrong.
+# Every runtime computes these, so only an driver can get them wrong.
 PLAIN = {
     "scalar": text_case("(float x) => (float y) {y = Neg(x)}", ([np.float32(2)], [np.float32(-2)])),
     "last_axis_like_channels": text_case(
@@ -153,4 +155,4 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra):
         sys.modules, f"onnx_conformance.runner.backends.drivers.{extra}_driver", False
     )
     with pytest.raises(BackendError, match=rf"pip install {package}`.*'\.\[{extra}\]'"):
-        start_adapter(BackendSpec.parse(extra))
+        start_driver(BackendSpec.parse(extra))

@@ -10,7 +10,7 @@ from onnx_conformance.cases.models.lowering import lowerings, means_the_same
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.value_types import TensorType
-from onnx_conformance.runner.backends.loading import start_adapter
+from onnx_conformance.runner.backends.loading import start_driver
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 # This provider has no kernels for standard operators, so it can only fall back to the CPU.
@@ -110,11 +110,11 @@ def test_a_lowering_must_give_the_same_values(axis, is_same):
 )
 def test_a_wrong_option_lists_the_right_ones(option, hint):
     with pytest.raises(BackendError, match=hint):
-        start_adapter(BackendSpec.parse(f"onnxruntime,{option}"))
+        start_driver(BackendSpec.parse(f"onnxruntime,{option}"))
 
 
 def test_a_map_that_its_binding_cannot_carry_is_declined():
     call = NodeCall("DictVectorizer", 1, [{"a": 2}], {"string_vocabulary": ["a"]}, "ai.onnx.ml")
     model = call.model([TensorType(DataType.INT64)]).SerializeToString()
     with pytest.raises(Unsupported, match="maps of floats"):
-        start_adapter(BackendSpec.parse("onnxruntime")).run(model, [call.feeds()])
+        start_driver(BackendSpec.parse("onnxruntime")).run(model, [call.feeds()])

@@ -14,7 +14,7 @@ from report_runs import FAULTY_BACKEND, record, run_of, run_pytest, write_identi
 from onnx_conformance.cases.storage.folders import read_case
 from onnx_conformance.reports.folder import write_report
 from onnx_conformance.reports.results import read_results
-from onnx_conformance.runner.backends.loading import EXTRAS
+from onnx_conformance.runner.backends.built_in import BUILT_IN
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.cli import main
 from onnx_conformance.runner.triage.reproducer import write_reproducer
@@ -80,7 +80,7 @@ def test_the_command_in_a_result_writes_a_standard_case(faulty_report, tmp_path,
 )
 def test_a_runtimes_script_tells_right_from_wrong(workplace, backend):
     # Looked for rather than imported, since importing OpenVINO sends an event.
-    if backend in EXTRAS and find_spec(EXTRAS[backend][0]) is None:
+    if (module := BUILT_IN[backend].module) and find_spec(module) is None:
         pytest.skip(f"the extra {backend} is not installed")
     assert main(["reproduce", "node/test_add", f"--backend={backend}", "--output=out"]) == 0
     code, output = run_script(workplace / "out")
@@ -110,8 +110,8 @@ def test_the_oracles_reproducer_runs_without_optimisation(workplace):
 
 def test_a_lowered_run_is_reproduced_with_the_lowered_model(workplace):
     write_identity_case(workplace / "case", "none", ONES)
-    case, finding = read_case(workplace / "case"), {"status": "mismatch", "lowered_opset": 16}
-    write_reproducer(workplace / "out", case, BackendSpec.parse("onnxruntime"), finding, title="t")
+    case, verdict = read_case(workplace / "case"), {"status": "mismatch", "lowered_opset": 16}
+    write_reproducer(workplace / "out", case, BackendSpec.parse("onnxruntime"), verdict, title="t")
     models = (onnx.load(workplace / "out" / name) for name in ("model.onnx", "original_model.onnx"))
     assert [model.opset_import[0].version for model in models] == [16, 21]
     assert run_script(workplace / "out")[0] == 0
@@ -163,8 +163,8 @@ def test_a_results_file_cannot_choose_code_to_run(workplace, capsys):
 def test_messages_stay_comments_in_the_script(workplace):
     write_identity_case(workplace / "case", "none", ONES)
     text = '"""\rraise SystemExit(9)\n\x0craise SystemExit(9) # coding: utf-7 \ud800'
-    case, finding = read_case(workplace / "case"), {"status": "error", "message": text}
-    write_reproducer(workplace / "out", case, BackendSpec.parse("faulty"), finding, title=text)
+    case, verdict = read_case(workplace / "case"), {"status": "error", "message": text}
+    write_reproducer(workplace / "out", case, BackendSpec.parse("faulty"), verdict, title=text)
     assert run_script(workplace / "out", workplace)[0] == 0
 
 

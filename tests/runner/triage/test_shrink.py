@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import onnx
+from backend_runs import X, text_case, write_cases
 from commands import environment, run_command, run_pytest
 
 from onnx_conformance.cases.storage.folders import read_case
@@ -24,3 +25,11 @@ def test_a_failing_case_shrinks_to_a_valid_one_that_fails_alike(tmp_path):
 def test_a_passing_case_is_refused(tmp_path):
     arguments = (CASE, "--backend=onnxruntime", "--output=small")
     assert "nothing to shrink" in run_command(tmp_path, "shrink", *arguments, code=2)
+
+
+def test_a_graph_loses_the_nodes_that_do_not_matter(tmp_path):
+    graph = "(float[2] x) => (float[2] y) {a = Abs(x)  b = Erf(a)  c = Neg(b)  y = Add(c, x)}"
+    write_cases(tmp_path, chain=text_case(graph, ([X], [])))
+    options = ("--backend=planted,op=Erf,becomes=Tanh", "--cases=cases", "--output=small")
+    run_command(tmp_path, "shrink", "cases/chain", *options)
+    assert [node.op_type for node in read_case(tmp_path / "small").model.graph.node] == ["Erf"]

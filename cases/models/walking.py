@@ -1,0 +1,53 @@
+"""Every node, graph and tensor of a model, at any depth."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import onnx
+
+from onnx_conformance.kernels.errors import require
+from onnx_conformance.kernels.tensor import Tensor
+
+MAX_BYTES = 2**31 - 1  # of one message: protobuf's own limit
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def with_inner_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        yield from with_inner_nodes(inner for graph in subgraphs(node) for inner in graph.node)
+
+
+def nodes_of(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    for nodes in (model.graph.node, *(function.node for function in model.functions)):
+        yield from with_inner_nodes(nodes)
+
+
+def graphs_of(model: onnx.ModelProto) -> list[onnx.GraphProto]:
+    return [model.graph, *(graph for node in nodes_of(model) for graph in subgraphs(node))]
+
+
+def tensors_of(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    sparse: list[onnx.SparseTensorProto] = []
+    for graph in graphs_of(model):
+        yield from graph.initializer
+        sparse += graph.sparse_initializer
+    for attribute in (attribute for node in nodes_of(model) for attribute in node.attribute):
+        yield from (attribute.t, *attribute.tensors)
+        sparse += (attribute.sparse_tensor, *attribute.sparse_tensors)
+    yield from (part for each in sparse for part in (each.values, each.indices))
+
+
+def inline_external_data(model: onnx.ModelProto, folder: Path | None) -> None:
+    """Make the model self-contained, so that no backend follows a path in it."""
+    size = model.ByteSize()
+    for proto in list(tensors_of(model)):
+        if proto.data_location == onnx.TensorProto.EXTERNAL:
+            tensor = Tensor.from_proto(proto, folder)
+            size += tensor.byte_size
+            require(size <= MAX_BYTES, "with its data the model is past the limit of 2 GiB")
+            proto.CopyFrom(tensor.to_proto())

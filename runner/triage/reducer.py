@@ -1,0 +1,57 @@
+"""The one reducer: it takes smaller candidates for as long as they fail in the same way."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Generic, Protocol, Self, TypeVar
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.reports.results import Verdict
+from onnx_conformance.runner.judging.judge import Answers, judge_widening
+from onnx_conformance.runner.pipeline import Pipeline
+
+
+class Candidate(Protocol):
+    def cases(self) -> Iterator[Case]:
+        """The same model with ever wider budgets; none if the candidate is not valid."""
+
+    def smaller(self) -> Iterable[Self]:
+        """The boldest first."""
+
+    def manner(self, verdict: Verdict) -> object:
+        """What a step to this candidate must keep of the failure."""
+
+
+C = TypeVar("C", bound=Candidate)
+
+
+@dataclass(frozen=True)
+class Trial(Generic[C]):
+    """A candidate that has run."""
+
+    candidate: C
+    case: Case
+    answers: Answers
+    verdict: Verdict
+
+
+def try_out(candidate: C, pipeline: Pipeline) -> Trial[C] | None:
+    cases = candidate.cases()
+    if (first := next(cases, None)) is None:
+        return None
+    answers = pipeline.request(first).answers()
+    case, verdict = judge_widening(chain([first], cases), answers)
+    return Trial(candidate, case, answers, verdict)
+
+
+def reductions(trial: Trial[C], pipeline: Pipeline) -> Iterator[Trial[C]]:
+    """Ever smaller failures, starting with the given one."""
+    while True:
+        yield trial
+        for candidate in trial.candidate.smaller():
+            tried = try_out(candidate, pipeline)
+            if tried and candidate.manner(tried.verdict) == candidate.manner(trial.verdict):
+                trial = tried
+                break
+        else:
+            return
