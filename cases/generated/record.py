@@ -1,4 +1,4 @@
-"""The notation in which generators are written. docs/adding-an-operator.md explains it."""
+"""The record that a generator registers, and the sample that it builds."""
 
 import importlib
 import pkgutil

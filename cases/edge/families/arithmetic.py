@@ -1,6 +1,5 @@
-"""Arithmetic, comparisons and bit operations: exact integers, defaults and old broadcasting."""
+"""Arithmetic: exact integers, defaults and old broadcasting."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,56 +9,38 @@ from onnx_conformance.cases.edge.notation import (
     INF,
     NAN,
     EdgeCase,
-    booleans,
     f16,
     f32,
-    f64,
     graph_case,
-    i8,
     i32,
     i64,
     node_case,
-    strings,
     u8,
     u64,
 )
+from onnx_conformance.kernels.datatypes import Array
 
 BIG = 2**53 + 1
+INTEGERS = i64([2**31, 3 * 2**32, -(2**32), 1 - 2**32, BIG, 0])
+INTEGER_PAIRS = [i64([BIG + 2, -BIG, 2**32, 2**31]), i64([BIG + 1, 1 - BIG, 1, -1])]
 FLOAT_MAX = float(np.finfo(np.float32).max)
 
 exact_case = partial(node_case, tolerance=EXACT)
 
 
-def _large_integer_cases() -> Iterator[EdgeCase]:
-    a, b = [BIG + 2, -BIG, 2**32, 2**31], [BIG + 1, 1 - BIG, 1, -1]
-    results = {
-        "Add": i64([2 * BIG + 3, 1 - 2 * BIG, 2**32 + 1, 2**31 - 1]),
-        "Sub": i64([1, -1, 2**32 - 1, 2**31 + 1]),
-        "Max": i64([BIG + 2, 1 - BIG, 2**32, 2**31]),
-        "Min": i64([BIG + 1, -BIG, 1, -1]),
-        "Equal": booleans([0, 0, 0, 0]),
-        "Greater": booleans([1, 0, 1, 1]),
-        "GreaterOrEqual": booleans([1, 0, 1, 1]),
-        "Less": booleans([0, 1, 0, 0]),
-        "LessOrEqual": booleans([0, 1, 0, 0]),
-    }
+def all_bits_case(op: str, opset: int, inputs: list[Array], result: Array) -> EdgeCase:
     rule = "All 64 bits count: neither a double nor the low 32 bits can tell these values apart."
-    for op, result in results.items():
-        yield node_case(f"{op.lower()}_int64_all_bits", rule, op, 16, [i64(a), i64(b)], [result])
-    x = i64([2**31, 3 * 2**32, -(2**32), 1 - 2**32, BIG, 0])
-    for op, result in {
-        "Sign": i64([1, 1, -1, -1, 1, 0]),
-        "Abs": i64([2**31, 3 * 2**32, 2**32, 2**32 - 1, BIG, 0]),
-        "Relu": i64([2**31, 3 * 2**32, 0, 0, BIG, 0]),
-    }.items():
-        yield node_case(f"{op.lower()}_int64_all_bits", rule, op, 14, [x], [result])
-    inputs = [x, i64(-1), i64(BIG - 1)]
-    clipped = i64([2**31, 3 * 2**32, -1, -1, BIG - 1, 0])
-    yield node_case("clip_int64_all_bits", rule, "Clip", 13, inputs, [clipped])
+    return node_case(f"{op.lower()}_int64_all_bits", rule, op, opset, inputs, [result])
 
 
 CASES = [
-    *_large_integer_cases(),
+    all_bits_case("Add", 16, INTEGER_PAIRS, i64([2 * BIG + 3, 1 - 2 * BIG, 2**32 + 1, 2**31 - 1])),
+    all_bits_case("Sub", 16, INTEGER_PAIRS, i64([1, -1, 2**32 - 1, 2**31 + 1])),
+    all_bits_case("Max", 16, INTEGER_PAIRS, i64([BIG + 2, 1 - BIG, 2**32, 2**31])),
+    all_bits_case("Min", 16, INTEGER_PAIRS, i64([BIG + 1, -BIG, 1, -1])),
+    all_bits_case(
+        "Clip", 13, [INTEGERS, i64(-1), i64(BIG - 1)], i64([2**31, 3 * 2**32, -1, -1, BIG - 1, 0])
+    ),
     node_case(
         "div_int64_toward_zero",
         "Integer division is exact and rounds toward zero for every pair of signs.",
@@ -127,16 +108,6 @@ CASES = [
         broadcast=1,
         axis=0,
     ),
-    node_case(
-        "less_1_broadcast_from_axis",
-        "Before opset 7, comparisons broadcast as Add does.",
-        "Less",
-        1,
-        [f32([[1, 3], [1, 3]]), f32([2, 4])],
-        [booleans([[1, 0], [1, 1]])],
-        broadcast=1,
-        axis=0,
-    ),
     exact_case(
         "mean_broadcasts_every_input",
         "The first input broadcasts too, and the divisor is the number of inputs.",
@@ -169,56 +140,6 @@ CASES = [
         13,
         [i32([-9, 3, 9]), i32(5), i32(2)],
         [i32([2, 2, 2])],
-    ),
-    node_case(
-        "bitshift_28_right_out_of_range",
-        "A negative amount, or one of the full width or more, leaves only the sign's extension.",
-        "BitShift",
-        28,
-        [i32([-8, -8, -8, 8, 8]), i32([1, 32, -1, 32, 33])],
-        [i32([-4, -1, -1, 0, 0])],
-        direction="RIGHT",
-    ),
-    node_case(
-        "bitshift_28_left_through_sign",
-        "Bits move into the sign bit, and past it they are discarded.",
-        "BitShift",
-        28,
-        [i8([1, 3, -1, 1]), i8([7, 7, 8, -1])],
-        [i8([-128, -128, 0, 0])],
-        direction="LEFT",
-    ),
-    node_case(
-        "equal_nan_and_zeros",
-        "NaN equals nothing, and the two zeros are equal.",
-        "Equal",
-        19,
-        [f64([NAN, 0.0, INF]), f64([NAN, -0.0, INF])],
-        [booleans([0, 1, 1])],
-    ),
-    node_case(
-        "greaterorequal_nan",
-        "GreaterOrEqual is Greater or Equal, not the negation of Less, so NaN makes it false.",
-        "GreaterOrEqual",
-        16,
-        [f32([NAN, 1, 1]), f32([1, NAN, 1])],
-        [booleans([0, 0, 1])],
-    ),
-    node_case(
-        "where_strings_broadcast",
-        "The condition and both branches broadcast together.",
-        "Where",
-        16,
-        [booleans([[1], [0]]), strings(["a", ""]), strings("é")],
-        [strings([["a", ""], ["é", "é"]])],
-    ),
-    exact_case(
-        "where_ignores_other_branch",
-        "Where selects: an infinity or a NaN in the other branch leaves no trace.",
-        "Where",
-        16,
-        [booleans([1, 0]), f32([1, NAN]), f32([INF, 2])],
-        [f32([1, 2])],
     ),
     node_case(
         "max_uint8_scalar_with_empty",

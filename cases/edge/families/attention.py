@@ -1,23 +1,19 @@
-"""Attention and its relatives. With equal scores, each output is a mean of the values it sees."""
+"""Attention and RotaryEmbedding. With equal scores, an output is a mean of the values it sees."""
 
 import math
 
 import numpy as np
 
-from onnx_conformance.cases.edge.notation import INF, booleans, f16, f32, i64, node_case
+from onnx_conformance.cases.edge.notation import INF, booleans, f32, i64, node_case
 from onnx_conformance.kernels.datatypes import Array
 
 
-def _head(*values: float) -> Array:
+def head(*values: float) -> Array:
     """One head of size 1, with a value for each position."""
     return f32(values).reshape(1, 1, -1, 1)
 
 
-def _tokens(*values: float) -> Array:
-    return f32(values).reshape(1, -1, 1)
-
-
-_TWO_QUERIES_FOUR_KEYS = [_head(0, 0), _head(0, 0, 0, 0), _head(2, 4, 12, 22)]
+_TWO_QUERIES_FOUR_KEYS = [head(0, 0), head(0, 0, 0, 0), head(2, 4, 12, 22)]
 
 CASES = [
     node_case(
@@ -25,23 +21,23 @@ CASES = [
         "Without a cache the causal offset is 0, even if there are more keys than queries.",
         "Attention", 23,
         _TWO_QUERIES_FOUR_KEYS,
-        [_head(2, 3)],
+        [head(2, 3)],
         is_causal=1,
     ),
     node_case(
         "attention_causal_offset_is_the_past_length",
         "Query i sees the past and the new keys up to i.",
         "Attention", 23,
-        [_head(0, 0), _head(0, 0, 0), _head(4, 12, 22), None, _head(0), _head(2)],
-        [_head(3, 6), _head(0, 0, 0, 0), _head(2, 4, 12, 22)],
+        [head(0, 0), head(0, 0, 0), head(4, 12, 22), None, head(0), head(2)],
+        [head(3, 6), head(0, 0, 0, 0), head(2, 4, 12, 22)],
         is_causal=1,
     ),
     node_case(
         "attention_single_query_is_still_causal",
         "One query after one past key sees two keys, however many new ones there are.",
         "Attention", 23,
-        [_head(0), _head(0, 0, 0), _head(4, 12, 22), None, _head(0), _head(2)],
-        [_head(3), _head(0, 0, 0, 0), _head(2, 4, 12, 22)],
+        [head(0), head(0, 0, 0), head(4, 12, 22), None, head(0), head(2)],
+        [head(3), head(0, 0, 0, 0), head(2, 4, 12, 22)],
         is_causal=1,
     ),
     node_case(
@@ -49,7 +45,7 @@ CASES = [
         "With fewer valid keys than queries, the leading causal rows see nothing and are zero.",
         "Attention", 24,
         [*_TWO_QUERIES_FOUR_KEYS, None, None, None, i64([1])],
-        [_head(0, 2)],
+        [head(0, 2)],
         is_causal=1,
     ),
     node_case(
@@ -57,29 +53,29 @@ CASES = [
         "A row whose whole bias is -inf gives zeros, not NaN.",
         "Attention", 23,
         [*_TWO_QUERIES_FOUR_KEYS, f32([[-INF] * 4, [0, -INF, 0, -INF]])],
-        [_head(0, 7)],
+        [head(0, 7)],
     ),
     node_case(
         "attention_short_mask_is_padded",
         "From opset 24, the keys past the end of the mask are not attended.",
         "Attention", 24,
         [*_TWO_QUERIES_FOUR_KEYS, booleans([[1, 1, 1], [0, 1, 1]])],
-        [_head(6, 8)],
+        [head(6, 8)],
     ),
     node_case(
         "attention_window_follows_the_offset",
         "A window lies around the absolute position of its query, also without is_causal.",
         "Attention", 25,
         [*_TWO_QUERIES_FOUR_KEYS, None, None, None, i64([4])],
-        [_head(8, 17)],
+        [head(8, 17)],
         left_window_size=1, right_window_size=0,
     ),
     node_case(
         "attention_softcap_comes_before_the_mask",
         "The mask is added to the capped scores, and is not capped itself.",
         "Attention", 23,
-        [_head(1), _head(1, 3), _head(5, 5), f32([[10, 0]])],
-        [_head(5), None, None, f32([[[[2 * math.tanh(0.5) + 10, 2 * math.tanh(1.5)]]]])],
+        [head(1), head(1, 3), head(5, 5), f32([[10, 0]])],
+        [head(5), None, None, f32([[[[2 * math.tanh(0.5) + 10, 2 * math.tanh(1.5)]]]])],
         softcap=2.0, qk_matmul_output_mode=2,
     ),
     node_case(
@@ -97,36 +93,5 @@ CASES = [
         [f32([[[[1, 2, 3, 4, 5, 6]]]]), f32([[1, 1], [0, -1]]), f32([[0, 0], [1, 0]]), i64([[1]])],
         [f32([[[[-2, 1, -3, -4, 5, 6]]]])],
         interleaved=1, rotary_embedding_dim=4,
-    ),
-    node_case(
-        "linear_attention_delta_reads_the_decayed_state",
-        "The state decays from 8 to 4 before the delta rule moves it halfway to the value 10.",
-        "LinearAttention", 27,
-        [_tokens(3), _tokens(1), _tokens(10), _head(8), _tokens(-math.log(2)), _tokens(0.5)],
-        [_tokens(21), _head(7)],
-        q_num_heads=1, kv_num_heads=1,
-    ),
-    node_case(
-        "linear_attention_state_keeps_its_own_type",
-        "A float state stays float, with all its digits, beside float16 activations.",
-        "LinearAttention", 27,
-        [f16([[[1]]]), f16([[[1]]]), f16([[[1]]]), _head(100_000)],
-        [f16([[[97.6572]]]), _head(100_001)],
-        q_num_heads=1, kv_num_heads=1, update_rule="linear", scale=2.0**-10,
-    ),
-    node_case(
-        "causal_conv_input_shorter_than_state",
-        "The new state keeps the past samples that a short input does not displace.",
-        "CausalConvWithState", 27,
-        [f32([[[4]]]), f32([[[1000, 100, 10, 1]]]), None, f32([[[1, 2, 3]]])],
-        [f32([[[1234]]]), f32([[[2, 3, 4]]])],
-    ),
-    node_case(
-        "causal_conv_dilated_state_is_consecutive",
-        "With dilation the taps skip samples, but the state holds every one.",
-        "CausalConvWithState", 29,
-        [f32([[[1, 2, 3]]]), f32([[[10, 1]]])],
-        [f32([[[1, 2, 13]]]), f32([[[2, 3]]])],
-        dilation=2,
     ),
 ]  # fmt: skip

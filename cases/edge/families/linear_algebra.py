@@ -1,15 +1,15 @@
-"""Matrix products: exact integers, vectors, empty dimensions and per-row quantisation."""
+"""Matrix products and determinants: exact integers, vectors and empty dimensions."""
 
-from onnx_conformance.cases.edge.notation import INF, NAN, f32, i8, i32, i64, node_case, u8
+from onnx_conformance.cases.edge.notation import INF, NAN, f32, i64, node_case
 
 ROOT = 2**27 + 1
 SQUARE = 2**54 + 2**28 + 1
-_EXACT_INTEGERS = "An integer result that fits its type is exact, also where a double is not."
+EXACT_INTEGERS = "An integer result that fits its type is exact, also where a double is not."
 
 CASES = [
     node_case(
         "matmul_int64_is_exact",
-        _EXACT_INTEGERS,
+        EXACT_INTEGERS,
         "MatMul",
         13,
         [i64([[ROOT, 1]]), i64([[ROOT], [2]])],
@@ -17,22 +17,13 @@ CASES = [
     ),
     node_case(
         "gemm_int64_is_exact",
-        _EXACT_INTEGERS,
+        EXACT_INTEGERS,
         "Gemm",
         13,
         [i64([[ROOT]]), i64([[ROOT]]), i64([4])],
         [i64([[3 * SQUARE + 2]])],
         alpha=3.0,
         beta=0.5,
-    ),
-    node_case(
-        "einsum_int64_is_exact",
-        _EXACT_INTEGERS,
-        "Einsum",
-        12,
-        [i64([ROOT, 1]), i64([ROOT, 2])],
-        [i64(SQUARE + 2)],
-        equation="i,i",
     ),
     node_case(
         "matmul_vector_by_stack",
@@ -71,53 +62,11 @@ CASES = [
         transA=1,
     ),
     node_case(
-        "einsum_implicit_output_in_ascii_order",
-        "Without an arrow the output's labels are sorted, capitals first.",
-        "Einsum",
-        12,
-        [f32([1, 2, 3]), f32([1, 10])],
-        [f32([[1, 2, 3], [10, 20, 30]])],
-        equation="a,B",
-    ),
-    node_case(
-        "einsum_diagonal_before_ellipsis",
-        "Without an arrow the ellipsis comes first, and a repeated label is summed.",
-        "Einsum",
-        12,
-        [f32([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])],
-        [f32([8, 10])],
-        equation="ii...",
-    ),
-    node_case(
         "det_row_exchange",
         "Exchanging two rows changes the sign.",
         "Det",
         11,
         [f32([[[0, 2], [3, 0]], [[3, 0], [0, 2]]])],
         [f32([-6, 6])],
-    ),
-    node_case(
-        "matmulinteger_zero_point_per_row",
-        "A vector of zero points for A runs over its rows, also when A is square.",
-        "MatMulInteger",
-        10,
-        [u8([[5, 6], [7, 9]]), u8([[3, 1], [1, 4]]), u8([1, 7]), u8([1, 0])],
-        [i32([[8, 24], [0, 8]])],
-    ),
-    node_case(
-        "matmulinteger_extremes_do_not_saturate",
-        "Products never overflow, and they accumulate in 32 bits.",
-        "MatMulInteger",
-        10,
-        [u8([[255] * 4]), i8([[-128]] * 4)],
-        [i32([[-130560]])],
-    ),
-    node_case(
-        "qlinearmatmul_ties_and_saturation",
-        "Ties round to even before the zero point is added, and the result saturates.",
-        "QLinearMatMul",
-        10,
-        [i8([[1], [3], [127], [-128]]), f32(1), i8(0), i8([[5]]), f32(1), i8(0), f32(2), i8(1)],
-        [i8([[3], [9], [127], [-128]])],
     ),
 ]

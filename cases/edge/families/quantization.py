@@ -1,21 +1,11 @@
-"""Quantisation and packing: ties, saturation, precision, blocks and padding."""
+"""Quantisation: ties, saturation, precision and blocks."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from onnx_conformance.cases.edge.notation import (
-    EXACT,
-    INF,
-    EdgeCase,
-    f16,
-    f32,
-    i8,
-    i32,
-    i64,
-    node_case,
-    u8,
-)
+from onnx_conformance.cases.edge.families.arithmetic import exact_case
+from onnx_conformance.cases.edge.notation import INF, EdgeCase, f16, f32, i8, i32, node_case, u8
 from onnx_conformance.kernels.datatypes import DataType
 
 
@@ -71,7 +61,7 @@ CASES = [
         axis=-1,
         block_size=3,
     ),
-    node_case(
+    exact_case(
         "dequantizelinear_difference_does_not_wrap",
         "x - zero_point may lie outside the quantised type.",
         "DequantizeLinear",
@@ -79,9 +69,8 @@ CASES = [
         [i8([[-128, 127]]), f32([0.5, 2]), i8([127, -128])],
         [f32([[-127.5, 510]])],
         axis=-1,
-        tolerance=EXACT,
     ),
-    node_case(
+    exact_case(
         "dequantizelinear_int32_per_row",
         "A 1-D scale runs along `axis`, even where the last axis has the same length.",
         "DequantizeLinear",
@@ -89,7 +78,6 @@ CASES = [
         [i32([[1, 2], [2**30, -4]]), f32([3, 0.5])],
         [f32([[3, 6], [2**29, -2]])],
         axis=0,
-        tolerance=EXACT,
     ),
     node_case(
         "dynamicquantizelinear_all_negative",
@@ -98,25 +86,5 @@ CASES = [
         11,
         [f32([-510, -5, -3])],
         [u8([0, 253, 253]), f32(2), u8(255)],
-    ),
-    node_case(
-        "pack_rows_start_new_words",
-        "Codes cross word boundaries along `axis`, and each row is padded on its own.",
-        "Pack",
-        29,
-        [u8([[7, 1], [0, 2], [5, 4]])],
-        [u8([[0b01_000_111, 0b00_010_001], [0b1, 0b1]])],
-        bits=3,
-        axis=0,
-    ),
-    node_case(
-        "unpack_ignores_padding",
-        "The 7-bit groups 21 and 43 are decimal digits, lowest first; what is left over is unused.",
-        "Unpack",
-        29,
-        [np.array([21 + (43 << 7) + (1 << 31)], np.uint32), i64(3)],
-        [u8([1, 2, 3])],
-        radix=10,
-        group_size=2,
     ),
 ]

@@ -1,11 +1,10 @@
-"""Reductions, running totals and ranking: exact integers, empty sets, infinities and ties."""
+"""Reductions: exact integers, empty sets and infinities."""
 
 import math
 
+from onnx_conformance.cases.edge.families.arithmetic import BIG
 from onnx_conformance.cases.edge.notation import (
-    EXACT,
     INF,
-    NAN,
     booleans,
     f16,
     f32,
@@ -18,7 +17,6 @@ from onnx_conformance.cases.edge.notation import (
     u64,
 )
 
-BIG = 2**53 + 1
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
 _ABOVE_2P53 = {
@@ -122,71 +120,5 @@ CASES = [
         [f32([[-INF, -INF], [4, -INF], [INF, 1], [200, 200], [-200, -200]]), i64([-1])],
         [f32([-INF, 4, INF, 200 + math.log(2), math.log(2) - 200])],
         keepdims=0,
-    ),
-    node_case(
-        "cumsum_exclusive_reverse_int64",
-        "Each element is the exact sum of those after it.",
-        "CumSum",
-        14,
-        [i64([[9, 2, BIG]]), i32(-1)],
-        [i64([[BIG + 2, BIG, 0]])],
-        exclusive=1,
-        reverse=1,
-    ),
-    node_case(
-        "cumsum_exclusive_before_infinity",
-        "An exclusive sum never sees its own element, so it cannot be had by subtracting it.",
-        "CumSum",
-        14,
-        [f32([1, INF, 2]), i64(0)],
-        [f32([0, 1, INF])],
-        exclusive=1,
-    ),
-    node_case(
-        "cumprod_exclusive_before_zero",
-        "An exclusive product never sees its own element, so it cannot be had by dividing.",
-        "CumProd",
-        26,
-        [f32([3, 0, 2]), i64(0)],
-        [f32([1, 3, 0])],
-        exclusive=1,
-    ),
-    node_case(
-        "logcumsumexp_each_prefix_stands_alone",
-        "A later huge, infinite or NaN element leaves the earlier prefixes as they were.",
-        "LogCumSumExp",
-        29,
-        [f32([-INF, -500, -500, 500, INF, INF, NAN, 0])],
-        [f32([-INF, -500, math.log(2) - 500, 500, INF, INF, NAN, NAN])],
-    ),
-    *(
-        node_case(
-            f"{op.lower()}_last_of_int64_ties",
-            "Integers that share a double still differ, and the last of equal ones is chosen.",
-            op,
-            13,
-            [sign * i64([BIG, BIG - 1, BIG, BIG - 1])],
-            [i64([2])],
-            select_last_index=1,
-        )
-        for op, sign in (("ArgMax", 1), ("ArgMin", -1))
-    ),
-    *(
-        node_case(
-            f"topk_{name}_ties_keep_order",
-            "Equal values come lower index first, at the ends of the type's range too.",
-            "TopK",
-            11,
-            [x, i64([3])],
-            [x[indices], i64(indices)],
-            tolerance=EXACT,
-            largest=largest,
-        )
-        for name, x, largest, indices in (
-            ("largest_int64", i64([LOWEST, 0, HIGHEST, 0, HIGHEST]), 1, [2, 4, 1]),
-            ("smallest_int64", i64([HIGHEST, LOWEST, 7, LOWEST, 7]), 0, [1, 3, 2]),
-            ("largest_uint8", u8([0, 255, 0, 255]), 1, [1, 3, 0]),
-            ("signed_zeros", f32([-INF, -0.0, 0.0, -0.0, 0.0]), 1, [1, 2, 3]),
-        )
     ),
 ]

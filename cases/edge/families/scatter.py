@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.cases.edge.notation import EXACT, EdgeCase, f16, f32, i8, i32, i64, node_case
+from onnx_conformance.cases.edge.families.arithmetic import BIG, exact_case
+from onnx_conformance.cases.edge.notation import EdgeCase, f16, f32, i8, i32, i64, node_case
 from onnx_conformance.cases.models.scatter_function import attach_lowering
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.scatter import ScatterNd
 from onnx_conformance.kernels.schema import OWN
-
-BIG = 2**53 + 1
 
 # For each function, the results of the four situations in `_scatter_nd_cases`.
 _SLICES = {
@@ -50,7 +49,7 @@ _FROM_SHAPE = {
 def _scatter_nd(
     situation: str, rule: str, descriptor: ScatterNd, inputs: list[Array], expected: Array
 ) -> EdgeCase:
-    case = node_case(
+    case = exact_case(
         f"scatternd_{descriptor.function}_{situation}_{DataType.of(expected)}",
         rule,
         "ScatterNd",
@@ -58,7 +57,6 @@ def _scatter_nd(
         inputs,
         [expected],
         domain=OWN,
-        tolerance=EXACT,
         function=descriptor.function,
         input_enabled=descriptor.input_enabled,
     )
@@ -124,14 +122,13 @@ CASES = [
         [f32([[0, 7], [2, 3]])],
         reduction="max",
     ),
-    node_case(
+    exact_case(
         "scatter_standard_add_float16_duplicates",
         "float16 is an allowed type, and these sums are exact in any order.",
         "ScatterND",
         18,
         [f16([1, 2]), i64([[1], [1], [0]]), f16([0.5, 4, 8])],
         [f16([9, 6.5])],
-        tolerance=EXACT,
         reduction="add",
     ),
     node_case(

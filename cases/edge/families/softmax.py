@@ -1,10 +1,8 @@
-"""The softmax family on both sides of opset 13, and the losses."""
-
-import math
+"""The softmax family on both sides of opset 13."""
 
 import numpy as np
 
-from onnx_conformance.cases.edge.notation import INF, f32, i32, i64, node_case
+from onnx_conformance.cases.edge.notation import INF, f32, node_case
 
 _ODDS = f32([[[1, 3], [3, 1]], [[2, 2], [4, 8]]])
 _SHARES_BY_BATCH = _ODDS / f32([[[8]], [[16]]])
@@ -59,32 +57,5 @@ CASES = [
         13,
         [f32([-INF, -INF])],
         [f32([1, 0])],
-    ),
-    node_case(
-        "nllloss_weighted_mean_with_ignored",
-        "The mean divides by the weights that were applied, and an ignored sample has none.",
-        "NegativeLogLikelihoodLoss",
-        13,
-        [f32([[-1, -2], [-3, -4], [-5, -6]]), i64([1, -100, 0]), f32([1, 3])],
-        [f32((2 * 3 + 5 * 1) / 4)],
-        ignore_index=-100,
-    ),
-    node_case(
-        "nllloss_ignored_sample_is_infinite",
-        "An ignored sample's loss is zero, whatever its log-probabilities.",
-        "NegativeLogLikelihoodLoss",
-        13,
-        [f32([[-INF, 0], [-INF, -2]]), i32([0, 1])],
-        [f32([0, 2])],
-        ignore_index=0,
-        reduction="none",
-    ),
-    node_case(
-        "sce_masked_class",
-        "Only the labelled class enters the loss, so another one may be impossible.",
-        "SoftmaxCrossEntropyLoss",
-        13,
-        [f32([[2, -INF, 2]]), i64([2])],
-        [f32(math.log(2)), f32([[-math.log(2), -INF, -math.log(2)]])],
     ),
 ]

@@ -4,10 +4,8 @@ import numpy as np
 import onnx
 from onnx.helper import make_node
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw
 from onnx_conformance.cases.generated.nodes.control_flow import subgraph
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.attention import merge_heads
 from onnx_conformance.kernels.schema import PREVIEW

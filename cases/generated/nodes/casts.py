@@ -6,9 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, extremes
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.draw import extremes
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import round_to, widen
 

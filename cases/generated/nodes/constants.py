@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes.shape import data_movement
+from onnx_conformance.cases.generated.notation import WIDE, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.tensor import SparseTensor, Tensor
 
 _LITERALS = {DataType.FLOAT: "float", DataType.INT64: "int", DataType.STRING: "string"}
 
 
-@generator("Constant", shape=((3, 5), (), (2, 0)), moves_data=True)
-def constant(draw: Draw, shape: tuple[int, ...]) -> Sample:
+@data_movement("Constant", shape=((3, 5), (), (2, 0)))
+def constant(draw: Draw, shape: Shape) -> Sample:
     return Sample(value=draw.anything("T", shape))
 
 
@@ -24,18 +24,17 @@ def constant(draw: Draw, shape: tuple[int, ...]) -> Sample:
     shape=((5,), (), (1,)),
     where=lambda choice: choice.type("T") in _LITERALS,
 )
-def literal_constant(draw: Draw, shape: tuple[int, ...]) -> Sample:
+def literal_constant(draw: Draw, shape: Shape) -> Sample:
     name = f"value_{_LITERALS[draw.type('T')]}{'s' * len(shape)}"
     return Sample(**{name: draw.anything("T", shape, subnormal=False).tolist()})
 
 
-@generator(
+@data_movement(
     "Constant",
     since=11,
     name="sparse",
     coordinates=(False, True),
     where=lambda choice: choice.type("T") in (DataType.FLOAT, DataType.INT64),
-    moves_data=True,
 )
 def sparse_constant(draw: Draw, coordinates: bool) -> Sample:
     shape = (3, 5)
@@ -45,28 +44,26 @@ def sparse_constant(draw: Draw, coordinates: bool) -> Sample:
     return Sample(sparse_value=SparseTensor(values, Tensor.from_numpy(indices), shape))
 
 
-@generator(
+@data_movement(
     "ConstantOfShape",
     shape=((3, 5), (), (2, 0, 3), (WIDE,)),
     default=(False, True),
     where=lambda choice: not choice["default"] or choice.type("T2") is DataType.FLOAT,
-    moves_data=True,
 )
-def constant_of_shape(draw: Draw, shape: tuple[int, ...], default: bool) -> Sample:
+def constant_of_shape(draw: Draw, shape: Shape, default: bool) -> Sample:
     value = draw.anything("T2", (1,), subnormal=False)
     draw.assume(value.astype(bool).all())  # 0 would pass where the attribute is ignored
     return Sample(np.array(shape, np.int64), value=None if default else value)
 
 
-@generator(
+@data_movement(
     "EyeLike",
     attributes={"k": (1, None, -1, -2, 4, 9, -9)},
     shape=((3, 5), (5, 3), (1, 1), (0, 3)),
     dtype=("given", "omitted"),
     where=lambda choice: choice["dtype"] == "given" or choice["T1"] == choice["T2"],
-    moves_data=True,
 )
-def eye_like(draw: Draw, shape: tuple[int, ...], dtype: str) -> Sample:
+def eye_like(draw: Draw, shape: Shape, dtype: str) -> Sample:
     return Sample(
         draw.anything(0, shape), dtype=draw.type("T2").value if dtype == "given" else None
     )

@@ -1,4 +1,4 @@
-"""If, Loop, Scan and SequenceMap, with bodies that only move values, so any type can pass."""
+"""If, Loop and Scan, with bodies that only move values, so any type can pass."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
@@ -7,11 +7,13 @@ import numpy as np
 import onnx
 from onnx.helper import make_node
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import Draw, Shape
-from onnx_conformance.cases.generated.nodes.sequences import emptied, is_optional, sequence
-from onnx_conformance.cases.generated.nodes.shape import allows_axes
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes.shape import (
+    allows_axes,
+    data_movement,
+    emptied,
+    is_optional,
+)
+from onnx_conformance.cases.generated.notation import Choice, Draw, Sample, Shape
 from onnx_conformance.cases.models.building import declared_type
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.schema import find_schema
@@ -35,7 +37,7 @@ def subgraph(
     return graph
 
 
-def _copies(**sources: str) -> list[onnx.NodeProto]:
+def copies(**sources: str) -> list[onnx.NodeProto]:
     return [make_node("Identity", [source], [name]) for name, source in sources.items()]
 
 
@@ -45,7 +47,7 @@ def _identity_takes(choice: Choice) -> bool:
     return any(choice["V"] in types for types in schema.type_parameters.values())
 
 
-def _is_tensor(choice: Choice) -> bool:
+def is_tensor(choice: Choice) -> bool:
     return choice.type_string("V").startswith("tensor")
 
 
@@ -53,9 +55,9 @@ def _branch(draw: Draw, source: str, declared: ValueType) -> onnx.GraphProto:
     """Yields a value of the outer scope. A Loop passes on the types that Identity cannot."""
     name = f"{source}_out"
     if _identity_takes(draw):
-        return subgraph(_copies(**{name: source}), {}, {name: declared})
+        return subgraph(copies(**{name: source}), {}, {name: declared})
     inputs = {"i": _COUNTER, "going": _FLAG, "held": declared}
-    body = subgraph(_copies(again="going"), inputs, {"again": _FLAG, "held": declared})
+    body = subgraph(copies(again="going"), inputs, {"again": _FLAG, "held": declared})
     once = make_node("Loop", ["one", "yes", source], [name], body=body)
     return subgraph([once], {}, {name: declared}, one=np.array(1, np.int64), yes=np.array(True))
 
@@ -66,16 +68,15 @@ def _can_branch(choice: Choice) -> bool:
             return True
         case "one_empty":
             return is_optional(choice, "V")
-    return _is_tensor(choice) and (choice["branches"] != "shapes_differ" or choice.version >= 11)
+    return is_tensor(choice) and (choice["branches"] != "shapes_differ" or choice.version >= 11)
 
 
-@generator(
+@data_movement(
     "If",
     taken=("then", "else"),
     cond_shape=((), (1,), (1, 1)),
     branches=("alike", "shapes_differ", "two_outputs", "one_empty"),
     where=_can_branch,
-    moves_data=True,
 )
 def if_(draw: Draw, taken: str, cond_shape: Shape, branches: str) -> Sample:
     a, b = draw.value("V", (3, 5)), draw.value("V", (2 if branches == "shapes_differ" else 3, 5))
@@ -87,7 +88,7 @@ def if_(draw: Draw, taken: str, cond_shape: Shape, branches: str) -> Sample:
     if branches == "two_outputs":
         outputs *= 2
         for graph, other in zip(graphs, "ba", strict=True):
-            graph.MergeFrom(subgraph(_copies(second=other), {}, {"second": outputs[0]}))
+            graph.MergeFrom(subgraph(copies(second=other), {}, {"second": outputs[0]}))
     cond = np.full(cond_shape, taken == "then")
     return Sample(
         cond, then_branch=graphs[0], else_branch=graphs[1], captured=captured, outputs=outputs
@@ -120,16 +121,15 @@ def _can_loop(choice: Choice) -> bool:
             return is_optional(choice, "V")
     # The checker wants two inputs, and an omitted `cond` at the end is not one.
     has_cond = _ENDINGS[choice["ending"]][1] is not None
-    return _is_tensor(choice) and choice.version >= 11 and has_cond
+    return is_tensor(choice) and choice.version >= 11 and has_cond
 
 
-@generator(
+@data_movement(
     "Loop",
     ending=tuple(_ENDINGS),
     carried=("swapped", "unscanned", "growing", "nothing", "one_empty"),
     shape=((5,), (), (2, 3)),
     where=_can_loop,
-    moves_data=True,
 )
 def loop(draw: Draw, ending: str, carried: str, shape: Shape) -> Sample:
     """Each iteration swaps two values, and scans its own number and the first of them."""
@@ -144,9 +144,9 @@ def loop(draw: Draw, ending: str, carried: str, shape: Shape) -> Sample:
         initial, captured, results = {}, {"a": a}, []
     elif carried == "growing":
         declared = TensorType(draw.type("V"), (None, *shape[1:]))
-        nodes += [make_node("Concat", ["b", "a"], ["next_a"], axis=0), *_copies(next_b="b")]
+        nodes += [make_node("Concat", ["b", "a"], ["next_a"], axis=0), *copies(next_b="b")]
     elif _identity_takes(draw):
-        nodes += _copies(next_a="b", next_b="a")
+        nodes += copies(next_a="b", next_b="a")
     else:
         results = ["b", "a"]
     scanned: dict[str, ValueType] = {}
@@ -155,8 +155,8 @@ def loop(draw: Draw, ending: str, carried: str, shape: Shape) -> Sample:
         tables["numbers"] = np.arange(_MOST_TRIPS, dtype=np.int64).reshape(-1, *unit)
         nodes.append(make_node("Gather", ["numbers", "i"], ["number"]))
         scanned["number"] = TensorType(DataType.INT64, unit)
-    if _is_tensor(draw) and carried in ("swapped", "nothing"):
-        nodes += _copies(seen="a")
+    if is_tensor(draw) and carried in ("swapped", "nothing"):
+        nodes += copies(seen="a")
         scanned["seen"] = declared
     body = subgraph(
         nodes,
@@ -180,7 +180,7 @@ def _delay_line(element: ValueType, *, has_state: bool, has_outputs: bool) -> on
     if has_outputs:
         sources |= {"first": "state" if has_state else "x", "second": "y"}
     inputs = dict.fromkeys(("state", "x", "y")[not has_state :], element)
-    return subgraph(_copies(**sources), inputs, dict.fromkeys(sources, element))
+    return subgraph(copies(**sources), inputs, dict.fromkeys(sources, element))
 
 
 def _can_scan(choice: Choice) -> bool:
@@ -192,7 +192,7 @@ _DIRECTIONS = (None, (1, 0), (0, 1))
 _SCAN_AXES = (None, (1, 2), (-1, -3))
 
 
-@generator(
+@data_movement(
     "Scan",
     since=9,
     attributes={
@@ -205,7 +205,6 @@ _SCAN_AXES = (None, (1, 2), (-1, -3))
     element=((2, 3), ()),
     stateless=(False, True),
     where=_can_scan,
-    moves_data=True,
 )
 def scan(
     draw: Draw, scan_input_axes: Shape | None, steps: int, element: Shape, stateless: bool
@@ -220,13 +219,12 @@ def scan(
     return Sample(*states, *scanned, body=body, num_scan_inputs=2, outputs=len(body.output))
 
 
-@generator(
+@data_movement(
     "Scan",
     until=8,
     attributes={"directions": _DIRECTIONS},
     lengths=((4, 4), None, (2, 3)),
     where=lambda choice: choice["lengths"] != (2, 3) or choice["directions"] is None,
-    moves_data=True,
 )
 def scan_batches(draw: Draw, lengths: Shape | None) -> Sample:
     """Scan outputs are undefined past a row's length, so short rows have only a state."""
@@ -239,20 +237,3 @@ def scan_batches(draw: Draw, lengths: Shape | None) -> Sample:
         num_scan_inputs=2,
         outputs=len(body.output),
     )
-
-
-@generator(
-    "SequenceMap",
-    items=("ragged", "ranks", "one", "none"),
-    alone=(False, True),
-    where=lambda choice: choice.type("S") is choice.type("V"),
-    moves_data=True,
-)
-def sequence_map(draw: Draw, items: str, alone: bool) -> Sample:
-    inputs: dict[str, object] = {"x": sequence(draw, items)}
-    if not alone:
-        inputs["y"] = draw.anything("V", (3,)) if _is_tensor(draw) else sequence(draw, items, "V")
-    sources = {f"{name}_out": name for name in reversed(inputs)}
-    item = TensorType(draw.type("S"))
-    body = subgraph(_copies(**sources), dict.fromkeys(inputs, item), dict.fromkeys(sources, item))
-    return Sample(*inputs.values(), body=body, outputs=len(sources))

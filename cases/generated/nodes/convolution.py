@@ -6,19 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import Draw, Shape
-from onnx_conformance.cases.generated.nodes.windows import (
-    AUTO_PAD,
-    AUTO_PADDINGS,
-    EXPLICIT_PADDINGS,
-    GEOMETRY,
-    geometry,
-    is_expressible,
-    is_same,
-    windows_fit,
-)
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes import windows
+from onnx_conformance.cases.generated.nodes.quantized_matmul import draw_codes
+from onnx_conformance.cases.generated.notation import Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.windows import Axis, extent, kernel_axes, pad_pairs
 
@@ -32,8 +22,8 @@ _GROUPS = {
     "many_groups": (17, 1, 1),
 }
 _FILTERS: Mapping[str, Any] = {
-    **GEOMETRY,
-    "padding": (*EXPLICIT_PADDINGS, "large", *AUTO_PADDINGS),
+    **windows.GEOMETRY,
+    "padding": (*windows.EXPLICIT_PADDINGS, "large", *windows.AUTO_PADDINGS),
     "groups": tuple(_GROUPS),
     "inferred_kernel": (False, True),
 }
@@ -42,14 +32,14 @@ _CROSSED = [("padding", "stride", "dilated"), ("groups", "stride", "dilated")]
 
 def _shapes(choice: Choice) -> tuple[Shape, Shape]:
     """Of the image and the filters."""
-    laid, (group, inputs, maps) = geometry(choice), _GROUPS[choice["groups"]]
+    laid, (group, inputs, maps) = windows.geometry(choice), _GROUPS[choice["groups"]]
     is_transposed = choice.op == "ConvTranspose"
     channels = (group * inputs, maps) if is_transposed else (group * maps, inputs)
     return (laid.batch, group * inputs, *laid.sizes), (*channels, *laid.kernel)
 
 
 def _attributes(choice: Choice) -> dict[str, Any]:
-    laid, group = geometry(choice), _GROUPS[choice["groups"]][0]
+    laid, group = windows.geometry(choice), _GROUPS[choice["groups"]][0]
     return {
         **laid.attributes,
         "group": group if group > 1 else None,
@@ -73,14 +63,14 @@ def _is_small(choice: Choice) -> bool:
 
 def _is_decided(choice: Choice) -> bool:
     """Conv-1 says that `SAME_*` keeps the size, whatever the stride."""
-    if choice.version == 1 and is_same(choice) and choice["stride"] != "omitted":
+    if choice.version == 1 and windows.is_same(choice) and choice["stride"] != "omitted":
         return False
-    return _is_small(choice) and windows_fit(choice)
+    return _is_small(choice) and windows.fit(choice)
 
 
 @generator(
     "Conv",
-    attributes=AUTO_PAD,
+    attributes=windows.AUTO_PAD,
     crossed=[("padding", "stride", "dilated", "groups"), ("kernel", "stride", "groups")],
     where=_is_decided,
     no_bias=(False, True),
@@ -92,12 +82,8 @@ def conv(draw: Draw) -> Sample:
 
 
 def _quantized(draw: Draw, of: str, shape: Shape) -> Array:
-    """At their `limits`, two products of 8-bit integers overflow 16 bits."""
-    limits = draw.type(of).integer_range
-    if draw["values"] == "small_filters" and of == "T2":
-        return draw.integers(of, shape, -63, 63)
-    is_extreme = draw["values"] == "limits"
-    return draw.among(of, shape, limits) if is_extreme else draw.integers(of, shape, *limits)
+    is_small = draw["values"] == "small_filters" and of == "T2"
+    return draw.integers(of, shape, -63, 63) if is_small else draw_codes(draw, of, shape)
 
 
 def _is_decided_quantized(choice: Choice) -> bool:
@@ -108,7 +94,7 @@ def _is_decided_quantized(choice: Choice) -> bool:
 
 @generator(
     "ConvInteger",
-    attributes=AUTO_PAD,
+    attributes=windows.AUTO_PAD,
     crossed=_CROSSED,
     where=_is_decided_quantized,
     zero_points=("both", "per_channel", "x", "w", "neither"),
@@ -129,7 +115,7 @@ def conv_integer(draw: Draw, zero_points: str) -> Sample:
 
 @generator(
     "QLinearConv",
-    attributes=AUTO_PAD,
+    attributes=windows.AUTO_PAD,
     crossed=_CROSSED,
     where=_is_decided_quantized,
     filters=("per_tensor", "symmetric", "per_channel", "symmetric_per_channel"),
@@ -166,7 +152,7 @@ def _middle(data_type: DataType) -> int:
 
 def _transposed_axes(choice: Choice) -> list[tuple[int, int]]:
     """The `output_padding` of each axis, and its length before any padding is cut off."""
-    laid = geometry(choice)
+    laid = windows.geometry(choice)
     lists = (laid.attributes.get(name) for name in ("strides", "dilations"))
     axes = []
     for size, (taps, stride, dilation) in zip(
@@ -178,10 +164,10 @@ def _transposed_axes(choice: Choice) -> list[tuple[int, int]]:
 
 
 def _transposed_sizes(choice: Choice) -> list[int]:
-    laid, full = geometry(choice), [size for _, size in _transposed_axes(choice)]
+    laid, full = windows.geometry(choice), [size for _, size in _transposed_axes(choice)]
     if choice["cropped"] != "omitted":
         return [size - {"none": 0, "even": 2, "odd": 1}[choice["cropped"]] for size in full]
-    if is_same(choice):
+    if windows.is_same(choice):
         return list(np.multiply(laid.sizes, laid.attributes.get("strides", 1)))
     pads = pad_pairs(laid.attributes.get("pads"), len(full), "NOTSET")
     return [size - sum(pair) for size, pair in zip(full, pads, strict=True)]
@@ -189,17 +175,19 @@ def _transposed_sizes(choice: Choice) -> list[int]:
 
 def _is_decided_transposed(choice: Choice) -> bool:
     is_strided, cropped = choice["stride"] != "omitted", choice["cropped"]
-    if choice["extended"] and (not is_strided or is_same(choice)):
+    if choice["extended"] and (not is_strided or windows.is_same(choice)):
         return False
     if choice["padding"] == "VALID" and cropped in ("even", "odd"):
         return False
     # Opset 1 contradicts itself on the odd unit of padding, and names no side for output_padding.
-    is_vague = choice["extended"] or cropped == "odd" or (is_same(choice) and is_strided)
-    if (choice.version == 1 and is_vague) or not (_is_small(choice) and is_expressible(choice)):
+    is_vague = choice["extended"] or cropped == "odd" or (windows.is_same(choice) and is_strided)
+    if (choice.version == 1 and is_vague) or not (
+        _is_small(choice) and windows.is_expressible(choice)
+    ):
         return False
     sizes = _transposed_sizes(choice)
     # Shape inference gives up on an `output_shape` that is smaller than the input.
-    if cropped != "omitted" and np.less(sizes, geometry(choice).sizes).any():
+    if cropped != "omitted" and np.less(sizes, windows.geometry(choice).sizes).any():
         return False
     pairs = zip(sizes, _transposed_axes(choice), strict=True)
     return all(0 < size <= full for size, (_, full) in pairs)
@@ -207,7 +195,7 @@ def _is_decided_transposed(choice: Choice) -> bool:
 
 @generator(
     "ConvTranspose",
-    attributes=AUTO_PAD,
+    attributes=windows.AUTO_PAD,
     crossed=[*_CROSSED, ("padding", "cropped", "extended")],
     where=_is_decided_transposed,
     cropped=("omitted", "none", "even", "odd"),
@@ -246,7 +234,7 @@ def _is_decided_deformation(choice: Choice) -> bool:
     group, inputs, _ = _GROUPS[choice["groups"]]
     if group * inputs % choice["offset_group"]:
         return False
-    return (choice["no_mask"] or choice["image"] != "volume") and windows_fit(choice)
+    return (choice["no_mask"] or choice["image"] != "volume") and windows.fit(choice)
 
 
 @generator(
@@ -261,12 +249,12 @@ def _is_decided_deformation(choice: Choice) -> bool:
         **_FILTERS,
         "image": ("plane", "line", "volume", "tiny", "no_batch"),
         "kernel": ("uneven", "one"),
-        "padding": EXPLICIT_PADDINGS,
+        "padding": windows.EXPLICIT_PADDINGS,
         "groups": ("omitted", "two", "depthwise"),
     },
 )
 def deform_conv(draw: Draw, offset_group: int, no_mask: bool) -> Sample:
-    laid = geometry(draw)
+    laid = windows.geometry(draw)
     rank, places = len(laid.sizes), (laid.batch, offset_group, *laid.kernel, *laid.counts)
     taps = offset_group * math.prod(laid.kernel)
     offsets = []
@@ -283,9 +271,9 @@ def deform_conv(draw: Draw, offset_group: int, no_mask: bool) -> Sample:
 def _has_sums(choice: Choice) -> bool:
     """Strings and booleans have none, so their blocks must tile the image."""
     if choice.type().family in ("string", "bool"):
-        levels = [choice[name] for name in GEOMETRY]
+        levels = [choice[name] for name in windows.GEOMETRY]
         return levels == ["plane", "uneven", "omitted", "kernel", False]
-    return windows_fit(choice)
+    return windows.fit(choice)
 
 
 @generator(
@@ -294,14 +282,14 @@ def _has_sums(choice: Choice) -> bool:
     where=_has_sums,
     moves_data=True,
     **{
-        **GEOMETRY,
-        "image": tuple(image for image in GEOMETRY["image"] if image != "line"),
+        **windows.GEOMETRY,
+        "image": tuple(image for image in windows.GEOMETRY["image"] if image != "line"),
         "padding": ("omitted", "uneven", "even", "large"),
-        "stride": (*GEOMETRY["stride"], "kernel"),
+        "stride": (*windows.GEOMETRY["stride"], "kernel"),
     },
 )
 def col2im(draw: Draw) -> Sample:
-    laid, data_type = geometry(draw), draw.type()
+    laid, data_type = windows.geometry(draw), draw.type()
     taps = math.prod(laid.kernel)
     shape = (laid.batch, 2 * taps, math.prod(laid.counts))
     if data_type.is_integer:

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, generator
 from onnx_conformance.kernels.datatypes import DataType
 
 _CELL = 4

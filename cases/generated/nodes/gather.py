@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape, extremes
-from onnx_conformance.cases.generated.nodes.shape import allows_axes, resized
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.draw import extremes
+from onnx_conformance.cases.generated.nodes.shape import allows_axes, data_movement, resized
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 
 # Every collation orders these alike, and none could be taken for zero.
@@ -24,20 +23,19 @@ def _indices(draw: Draw, shape: Shape, size: int) -> Array:
     return draw.among(1, shape, range(-size * is_signed, size))
 
 
-@generator(
+@data_movement(
     "Gather",
     attributes={"axis": (1, None, 2, -1, -3)},
     shape=((3, 4, 2), (5,), (2, 3, WIDE)),
     picks=((2, 3), (), (1,), (9,), (0,), (2, 1, 2)),
     indices=("signed", "positive"),
     where=_has_axis,
-    moves_data=True,
 )
 def gather(draw: Draw, axis: int, shape: Shape, picks: Shape) -> Sample:
     return Sample(draw.anything(0, shape), _indices(draw, picks, shape[axis]))
 
 
-@generator(
+@data_movement(
     "GatherElements",
     attributes={"axis": (1, None, 2, -1, -3)},
     shape=((3, 4, 2), (5,), (2, 3, 2, 3)),
@@ -45,21 +43,19 @@ def gather(draw: Draw, axis: int, shape: Shape, picks: Shape) -> Sample:
     smaller=(False, True),
     indices=("signed", "positive"),
     where=_has_axis,
-    moves_data=True,
 )
 def gather_elements(draw: Draw, axis: int, shape: Shape, count: int, smaller: bool) -> Sample:
     picks = resized([size - smaller for size in shape], axis, count)
     return Sample(draw.anything(0, shape), _indices(draw, picks, shape[axis]))
 
 
-@generator(
+@data_movement(
     "GatherND",
     attributes={"batch_dims": (None, 1, 2)},
     depth=(2, 1, "all"),
     picks=((2, 3), (), (1,), (0,)),
     indices=("signed", "positive"),
     crossed=[("batch_dims", "depth", "picks")],
-    moves_data=True,
 )
 def gather_nd(draw: Draw, batch_dims: int | None, depth: int | str, picks: Shape) -> Sample:
     shape = (2, 3, 4, 5)
@@ -69,13 +65,12 @@ def gather_nd(draw: Draw, batch_dims: int | None, depth: int | str, picks: Shape
     return Sample(draw.anything(0, shape), np.stack(columns, axis=-1))
 
 
-@generator(
+@data_movement(
     "Compress",
     attributes={"axis": (1, None, 0, -1, -3)},
     shape=((3, 5, 4), (WIDE,)),
     condition=("mixed", "shorter", "all", "none", "empty"),
     where=lambda choice: _has_axis(choice) and allows_axes(choice, choice["axis"]),
-    moves_data=True,
 )
 def compress(draw: Draw, axis: int | None, shape: Shape, condition: str) -> Sample:
     size = math.prod(shape) if axis is None else shape[axis]
@@ -84,12 +79,11 @@ def compress(draw: Draw, axis: int | None, shape: Shape, condition: str) -> Samp
     return Sample(draw.anything(0, shape), draw.among(1, (length,), flags))
 
 
-@generator(
+@data_movement(
     "NonZero",
     shape=((3, 4, 5), (WIDE,), (1, 1), (), (2, 0)),
     zeros=("some", "all", "none"),
     where=lambda choice: choice.type().family != "string" or choice["zeros"] == "none",
-    moves_data=True,
 )
 def non_zero(draw: Draw, shape: Shape, zeros: str) -> Sample:
     if draw.type().family == "string":
@@ -173,12 +167,11 @@ def unique(draw: Draw, axis: int | None, shape: Shape, outputs: str) -> Sample:
     return Sample(x, outputs=_UNIQUE_OUTPUTS[outputs])
 
 
-@generator(
+@data_movement(
     "ReverseSequence",
     shape=((4, 5, 2), (3, 3), (2, 3, 2, 3), (2, 2, WIDE)),
     lengths=("mixed", "full", "zero"),
     where=lambda choice: choice["batch_axis"] != choice["time_axis"],
-    moves_data=True,
 )
 def reverse_sequence(draw: Draw, shape: Shape, batch_axis: int, lengths: str) -> Sample:
     steps = shape[1 - batch_axis]
@@ -186,13 +179,12 @@ def reverse_sequence(draw: Draw, shape: Shape, batch_axis: int, lengths: str) ->
     return Sample(draw.anything(0, shape), draw.among(1, (shape[batch_axis],), pool))
 
 
-@generator(
+@data_movement(
     "TensorScatter",
     attributes={"axis": (None, 1, 3, -1, -3)},
     length=(2, 1, 5, 0),
     starts=("inside", None, "wrapping", "beyond"),
     where=lambda choice: choice["mode"] == "circular" or choice["starts"] in ("inside", None),
-    moves_data=True,
 )
 def tensor_scatter(draw: Draw, axis: int, length: int, starts: str | None) -> Sample:
     # The cache is shorter than another axis, which must not wrap with it.

@@ -5,8 +5,7 @@ import zlib
 
 import numpy as np
 
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Draw, Sample, generator
 from onnx_conformance.kernels.datatypes import Array
 
 

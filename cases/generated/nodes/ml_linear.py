@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.nodes.ml_features import distinct_keys
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes.ml_encoders import distinct_keys, ml_generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.ml_rules import POST_TRANSFORMS
-from onnx_conformance.kernels.schema import ML
 
 _SHAPES = ((4, 5), (1, 1), (2, WIDE), (0, 5))
 _MARGIN = 1e-3
@@ -55,10 +52,9 @@ def _affine(draw: Draw, shape: tuple[int, int], count: int, offsets: bool) -> tu
 
 
 # Shape inference counts a classifier's scores by its intercepts.
-@generator("LinearClassifier", domain=ML, shape=_SHAPES, scores=(3, 2, 6), offsets=(True,))
-@generator(
+@ml_generator("LinearClassifier", shape=_SHAPES, scores=(3, 2, 6), offsets=(True,))
+@ml_generator(
     "LinearRegressor",
-    domain=ML,
     shape=_SHAPES,
     scores=(3, None, 1, 2),
     offsets=(True, False),
@@ -73,12 +69,8 @@ def linear(draw: Draw, shape: tuple[int, int], scores: int | None, offsets: bool
     return Sample(x, outputs=2, **named | class_labels(draw, scores or 1))
 
 
-@generator(
-    "SVMClassifier",
-    domain=ML,
-    attributes={"kernel_type": (None, "LINEAR")},
-    shape=_SHAPES,
-    scores=(3, 4),
+@ml_generator(
+    "SVMClassifier", attributes={"kernel_type": (None, "LINEAR")}, shape=_SHAPES, scores=(3, 4)
 )
 def svm_classifier(draw: Draw, shape: tuple[int, int], scores: int) -> Sample:
     """Only without support vectors is there one raw score for each class, as the text says."""
@@ -87,9 +79,8 @@ def svm_classifier(draw: Draw, shape: tuple[int, int], scores: int) -> Sample:
     return Sample(x, outputs=2, coefficients=coefficients, **named | class_labels(draw, scores))
 
 
-@generator(
+@ml_generator(
     "SVMRegressor",
-    domain=ML,
     attributes={
         "n_supports": (3, 1, 17),
         "one_class": (None, 0),

@@ -7,19 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.nodes.ml_linear import (
-    assume_decided,
-    class_labels,
-    has_enough_scores,
-    post_transform,
-)
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes import ml_linear
+from onnx_conformance.cases.generated.nodes.ml_encoders import ml_generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.ml_forest import AGGREGATES, COMPARISONS
 from onnx_conformance.kernels.ops.ml_trees import tree_ensemble_regressor
-from onnx_conformance.kernels.schema import ML
 
 _FEATURES = 3
 _SPLITS = (-1, 0, 0.5, 1, 2)
@@ -46,11 +39,11 @@ def _is_decided(choice: Choice) -> bool:
     has_sets = choice["nodes_modes"] in ("mixed", "BRANCH_MEMBER")
     if choice["members"] not in (None, "counting") and not has_sets:
         return False
-    if post_transform(choice) == "PROBIT" and choice["weights"] != "positive":
+    if ml_linear.post_transform(choice) == "PROBIT" and choice["weights"] != "positive":
         return False
     # With one target to a leaf, an average may be over the trees or over the target's votes.
     is_average = choice["aggregate_function"] == AGGREGATES.index("AVERAGE")
-    return has_enough_scores(choice) and not (is_average and choice["scores"] > 1)
+    return ml_linear.has_enough_scores(choice) and not (is_average and choice["scores"] > 1)
 
 
 def _examples(draw: Draw, *, are_splits_exact: bool) -> Array:
@@ -83,9 +76,8 @@ def _tests(draw: Draw, count: int, modes: tuple[str, ...]) -> tuple[Array, dict[
     }
 
 
-@generator(
+@ml_generator(
     "TreeEnsemble",
-    domain=ML,
     nodes_modes=("mixed", *_MODES),
     scores=(2, 1, 3),
     backwards=(False, True),
@@ -158,10 +150,8 @@ _OLDER_FACTORS: dict[str, Any] = _FACTORS | {
 }
 
 
-@generator(
-    "TreeEnsembleClassifier", domain=ML, scores=(3, 2), running_ids=(False, True), **_OLDER_FACTORS
-)
-@generator("TreeEnsembleRegressor", domain=ML, scores=(3, 1, 2), **_OLDER_FACTORS)
+@ml_generator("TreeEnsembleClassifier", scores=(3, 2), running_ids=(False, True), **_OLDER_FACTORS)
+@ml_generator("TreeEnsembleRegressor", scores=(3, 1, 2), **_OLDER_FACTORS)
 def tree_ensemble_by_ids(draw: Draw, scores: int, base: bool, doubles: bool) -> Sample:
     data_type, suffix = (DataType.DOUBLE, "_as_tensor") if doubles else (DataType.FLOAT, "")
     x = _examples(draw, are_splits_exact=draw.type() is data_type)
@@ -181,6 +171,6 @@ def tree_ensemble_by_ids(draw: Draw, scores: int, base: bool, doubles: bool) -> 
         return Sample(x, n_targets=scores, **regressor)
     listed = {name: column.tolist() for name, column in regressor.items() if column is not None}
     sums = tree_ensemble_regressor(x, aggregate_function="SUM", post_transform="NONE", **listed)
-    assume_decided(draw, sums)
+    ml_linear.assume_decided(draw, sums)
     named |= {f"class_{name}": column for name, column in votes.items()}
-    return Sample(x, outputs=2, **named | class_labels(draw, scores))
+    return Sample(x, outputs=2, **named | ml_linear.class_labels(draw, scores))

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
 from onnx_conformance.cases.generated.nodes.ranking import fits_axis
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 
 # The variance of `small` values is near the default epsilon, which shows where that is added.

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Draw, Sample, generator
 from onnx_conformance.kernels.schema import TRAINING
 
 _SHAPES: dict[str, list[tuple[int, ...]]] = {

@@ -2,28 +2,19 @@
 
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
-from onnx_conformance.cases.generated.nodes.windows import (
-    AUTO_PAD,
-    EXPLICIT_PADDINGS,
-    GEOMETRY,
-    geometry,
-    is_same,
-    travel,
-    windows_fit,
-)
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes import windows
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.pooling import max_pool
 from onnx_conformance.kernels.ops.windows import Axis
 
 _CROSSED = ("padding", "stride", "dilated", "ceil_mode", "count_include_pad")
+_MAXIMA = ("distinct", "negative", "extremes", "lowest")
 _IMAGES = {
     "plane": (2, 3, 4, 5),
     "line": (2, 3, 5),
@@ -39,7 +30,7 @@ _IMAGES = {
 @cache
 def _sees_the_image(axis: Axis) -> bool:
     """Whether every window that fits in the padding holds an element of the image."""
-    positions = replace(axis, count=travel(axis) // axis.stride + 1).positions()
+    positions = replace(axis, count=windows.travel(axis) // axis.stride + 1).positions()
     return bool(((positions >= 0) & (positions < axis.size)).any(axis=0).all())
 
 
@@ -47,7 +38,7 @@ def _is_decided_ceiling(choice: Choice, axis: Axis) -> bool:
     """For a last window that overhangs the padding."""
     if choice["padding"] == "VALID":
         return False
-    start = (travel(axis) // axis.stride + 1) * axis.stride - axis.before
+    start = (windows.travel(axis) // axis.stride + 1) * axis.stride - axis.before
     if start < axis.size:
         return not choice["count_include_pad"]
     return choice.version >= 22 and choice.op != "LpPool" and start < axis.size + axis.after
@@ -56,29 +47,29 @@ def _is_decided_ceiling(choice: Choice, axis: Axis) -> bool:
 def _is_decided(choice: Choice) -> bool:
     # A default that is spelled out need not meet every padding again.
     is_spelled_out = 0 in (choice.levels.get("ceil_mode"), choice.levels.get("count_include_pad"))
-    if (is_spelled_out and choice["padding"] != "uneven") or not windows_fit(choice):
+    if (is_spelled_out and choice["padding"] != "uneven") or not windows.fit(choice):
         return False
     if choice["stride"] != "omitted":
         # These versions give lengths that their own padding does not produce.
-        if choice.op == "LpPool" and choice.version < 11 and is_same(choice):
+        if choice.op == "LpPool" and choice.version < 11 and windows.is_same(choice):
             return False
-        is_automatic = is_same(choice) or choice["padding"] == "VALID"
+        is_automatic = windows.is_same(choice) or choice["padding"] == "VALID"
         if str(choice.schema) == "AveragePool-11" and is_automatic and not choice["ceil_mode"]:
             return False
-    axes = geometry(choice).axes
-    overhanging = (axis for axis in axes if choice["ceil_mode"] and travel(axis) % axis.stride)
+    axes = windows.geometry(choice).axes
+    overhanging = (a for a in axes if choice["ceil_mode"] and windows.travel(a) % a.stride)
     return all(map(_sees_the_image, axes)) and all(
         _is_decided_ceiling(choice, axis) for axis in overhanging
     )
 
 
 def _pool(draw: Draw, x: Array, outputs: int = 1, **attributes: Any) -> Sample:
-    laid = geometry(draw)
+    laid = windows.geometry(draw)
     return Sample(x, outputs=outputs, kernel_shape=laid.kernel, **laid.attributes, **attributes)
 
 
 def _shape(choice: Choice) -> Shape:
-    laid = geometry(choice)
+    laid = windows.geometry(choice)
     return (laid.batch, 17 if choice["image"] == "odd" else 2, *laid.sizes)
 
 
@@ -114,14 +105,16 @@ def _has_one_maximum(choice: Choice) -> bool:
     return _is_decided(choice)
 
 
-@generator(
+_pooling = partial(generator, attributes=windows.AUTO_PAD, crossed=[_CROSSED], where=_is_decided)
+
+
+@_pooling(
     "MaxPool",
-    attributes=AUTO_PAD,
     crossed=[_CROSSED, ("indices", "storage_order", "image")],
     where=_has_one_maximum,
     indices=(True, False),
-    values=("distinct", "negative", "extremes", "lowest"),
-    **GEOMETRY,
+    values=_MAXIMA,
+    **windows.GEOMETRY,
 )
 def maximum(draw: Draw, indices: bool) -> Sample:
     batch, channels, *sizes = _shape(draw)
@@ -131,26 +124,17 @@ def maximum(draw: Draw, indices: bool) -> Sample:
     return _pool(draw, _candidates(draw, (batch, channels, *sizes)), outputs=1 + indices)
 
 
-@generator("AveragePool", attributes=AUTO_PAD, crossed=[_CROSSED], where=_is_decided, **GEOMETRY)
+@_pooling("AveragePool", **windows.GEOMETRY)
 def average(draw: Draw) -> Sample:
     return _pool(draw, draw.numbers(0, _shape(draw)))
 
 
-@generator(
-    "LpPool",
-    attributes=AUTO_PAD,
-    crossed=[_CROSSED],
-    where=_is_decided,
-    power=(None, 1, 3),
-    **GEOMETRY,
-)
+@_pooling("LpPool", power=(None, 1, 3), **windows.GEOMETRY)
 def norm(draw: Draw) -> Sample:
     return _pool(draw, draw.numbers(0, _shape(draw)), **_exponent(draw))
 
 
-@generator(
-    "GlobalMaxPool", image=tuple(_IMAGES), values=("distinct", "negative", "extremes", "lowest")
-)
+@generator("GlobalMaxPool", image=tuple(_IMAGES), values=_MAXIMA)
 def global_maximum(draw: Draw, image: str) -> Sample:
     return Sample(_candidates(draw, _IMAGES[image]))
 
@@ -176,17 +160,17 @@ def global_norm(draw: Draw, image: str) -> Sample:
     moves_data=True,
     shaped=(True, False),
     **{
-        **GEOMETRY,
-        "image": tuple(image for image in GEOMETRY["image"] if image != "tiny"),
-        "padding": EXPLICIT_PADDINGS,
-        "stride": (*GEOMETRY["stride"], "kernel"),
+        **windows.GEOMETRY,
+        "image": tuple(image for image in windows.GEOMETRY["image"] if image != "tiny"),
+        "padding": windows.EXPLICIT_PADDINGS,
+        "stride": (*windows.GEOMETRY["stride"], "kernel"),
         "dilated": (False,),
     },
 )
 def max_unpool(draw: Draw, shaped: bool) -> Sample:
     """`output_shape` only repeats the default: which of the two the indices refer to is open."""
-    laid = geometry(draw)
-    sizes = (axis.size - travel(axis) % axis.stride for axis in laid.axes)
+    laid = windows.geometry(draw)
+    sizes = (axis.size - windows.travel(axis) % axis.stride for axis in laid.axes)
     shape = (laid.batch, 2, *sizes)
     attributes = {"kernel_shape": laid.kernel, **laid.attributes}
     pooled, indices = max_pool(_candidates(draw, shape), output_count=2, **attributes)

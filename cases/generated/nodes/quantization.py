@@ -1,16 +1,13 @@
-"""Linear quantisation, and codes packed into bits and blocks."""
+"""Linear quantisation."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
 from onnx_conformance.cases.generated.nodes.casts import midpoints
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.gguf_blocks import FORMATS
-from onnx_conformance.kernels.ops.packing import Grouping, pack
 from onnx_conformance.kernels.ops.quantization import spread_parameters
 from onnx_conformance.kernels.rounding import widen
 
@@ -48,6 +45,9 @@ def _has_plain_types(choice: Choice) -> bool:
 
 def _is_plain_cube(choice: Choice) -> bool:
     return choice.has("axis") and _has_plain_types(choice) and choice.levels.get("saturate") is None
+
+
+_cube = partial(generator, name="cube", per=tuple(_CUBES), zero_point=(True,), where=_is_plain_cube)
 
 
 def _placement(draw: Draw) -> dict[str, Any]:
@@ -103,16 +103,7 @@ def _exact_quotients(draw: Draw, shape: Shape) -> Array:
     exact=(True, False),
     where=_can_quantize,
 )
-@generator(
-    "QuantizeLinear",
-    name="cube",
-    attributes={"precision": (None,)},
-    per=tuple(_CUBES),
-    zero_point=(True,),
-    exact=(True,),
-    constants=(False,),
-    where=_is_plain_cube,
-)
+@_cube("QuantizeLinear", attributes={"precision": (None,)}, exact=(True,), constants=(False,))
 def quantize(draw: Draw, per: str, exact: bool) -> Sample:
     shape, scale_shape, axis, block_size = _GRANULARITIES[per]
     scale_type, target = _scale_type(draw), draw.type(2)
@@ -135,14 +126,7 @@ def quantize(draw: Draw, per: str, exact: bool) -> Sample:
 
 
 @generator("DequantizeLinear", per=_ORDINARY, zero_point=(True, False), where=_has_granularity)
-@generator(
-    "DequantizeLinear",
-    name="cube",
-    per=tuple(_CUBES),
-    zero_point=(True,),
-    constants=(False,),
-    where=_is_plain_cube,
-)
+@_cube("DequantizeLinear", constants=(False,))
 def dequantize(draw: Draw, per: str) -> Sample:
     shape, scale_shape, _, _ = _GRANULARITIES[per]
     source, scale_type = draw.type(0), _scale_type(draw)
@@ -170,58 +154,3 @@ def dynamic_quantize(draw: Draw, values: str, shape: Shape) -> Sample:
         return Sample(draw.numbers(0, shape, *_RANGES[values]), outputs=3)
     # The scale is 1, and the zero point is odd.
     return Sample(draw.among(0, shape, (-101, 154, -2.5, -1.5, 0.5, 1.5, 2.5)), outputs=3)
-
-
-_GROUPS = (None, (3, 5), (5, 3), (256, 7), (3, 39))
-
-
-def _has_one_spelling(choice: Choice) -> bool:
-    is_stored = choice.op == "Unpack" or choice["output_type"] == choice.type("TStorage")
-    return is_stored and (choice["bits"] is None) != (choice["group"] is None)
-
-
-@generator(
-    "Pack",
-    "Unpack",
-    attributes={"axis": (None, 0, -2)},
-    group=_GROUPS,
-    count=(WIDE, 1, 0),
-    where=_has_one_spelling,
-)
-def packing(draw: Draw, group: tuple[int, int] | None, count: int, axis: int) -> Sample:
-    radix, size = group or (None, None)
-    shape = [2, 3, 2]
-    shape[axis] = count
-    codes = draw.integers("T", shape, 0, Grouping.of(draw["bits"], radix, size).radix - 1)
-    if draw.op == "Pack":
-        return Sample(codes, radix=radix, group_size=size)
-    storage = draw.type("TStorage")
-    words = pack(
-        codes, axis=axis, output_type=storage, bits=draw["bits"], radix=radix, group_size=size
-    )
-    return Sample(words, np.array(count, np.int64), radix=radix, group_size=size)
-
-
-@generator(
-    "DequantizePacked",
-    rows=((2,), (), (0,)),
-    moves_data=True,
-    where=lambda choice: (
-        choice["output_dtype"] == choice.type("T")
-        and (choice["rows"] == (2,) or choice["format"] == "gguf:q4_0")
-    ),
-)
-def dequantize_packed(draw: Draw, format: str, rows: tuple[int, ...]) -> Sample:
-    """Random bits, with ordinary numbers for the scales."""
-    block = FORMATS[format]
-    count = int(np.prod(rows))
-    payload = draw.integers(DataType.UINT8, (count * block.layout.itemsize,), 0, 255)
-    blocks = payload.view(block.layout)
-    for field in (blocks[name] for name in block.layout.names or ()):
-        if field.dtype.kind == "f":
-            field[:] = draw.numbers(DataType.of(field), field.shape, -1, 1)
-    if format == "gguf:mxfp4":
-        blocks["f0"] = draw.integers(DataType.UINT8, (count, 1), 120, 135)
-    elif format == "gguf:iq1_m":
-        blocks["f2"][:, 3] = blocks["f2"][:, 3] & 0x8FFF | 0x3000
-    return Sample(payload, shape=(*rows, block.elements))

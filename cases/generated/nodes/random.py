@@ -1,10 +1,10 @@
-"""The random operators, with enough samples for `cases/randomness.py` to judge."""
+"""The random operators, with enough samples for `cases/tolerance/randomness.py` to judge."""
+
+from functools import partial
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import Draw
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import Choice, Draw, Sample, Shape, generator
 
 _SHAPES = ((3, 23, 29), (), (2, 0))
 _SEEDS = (1.0, None)
@@ -19,19 +19,18 @@ def _has_output_type(choice: Choice) -> bool:
     return bool((choice["dtype"] or default) == wanted)
 
 
-@generator("RandomNormal", attributes=_NORMAL, shape=_SHAPES[::2], where=_has_output_type)
-@generator("RandomUniform", attributes=_UNIFORM, shape=_SHAPES[::2], where=_has_output_type)
-def shaped(draw: Draw, shape: tuple[int, ...]) -> Sample:
+_random = partial(generator, where=_has_output_type)
+
+
+@_random("RandomNormal", attributes=_NORMAL, shape=_SHAPES[::2])
+@_random("RandomUniform", attributes=_UNIFORM, shape=_SHAPES[::2])
+def shaped(draw: Draw, shape: Shape) -> Sample:
     return Sample(shape=shape)
 
 
-@generator(
-    "RandomNormalLike", attributes=_NORMAL, shape=_SHAPES, where=_has_output_type, moves_data=True
-)
-@generator(
-    "RandomUniformLike", attributes=_UNIFORM, shape=_SHAPES, where=_has_output_type, moves_data=True
-)
-def like(draw: Draw, shape: tuple[int, ...]) -> Sample:
+@_random("RandomNormalLike", attributes=_NORMAL, shape=_SHAPES, moves_data=True)
+@_random("RandomUniformLike", attributes=_UNIFORM, shape=_SHAPES, moves_data=True)
+def like(draw: Draw, shape: Shape) -> Sample:
     return Sample(draw.numbers(0, shape))
 
 
@@ -49,11 +48,10 @@ def bernoulli(draw: Draw, chances: str, dtype: str | None) -> Sample:
     return Sample(p, dtype=draw.type("T2").value if dtype else None)
 
 
-@generator(
+@_random(
     "Multinomial",
     attributes={"sample_size": (1000, None), "seed": _SEEDS},
     logits=("ordinary", "large", "very_negative", "impossible", "one_class"),
-    where=_has_output_type,
 )
 def multinomial(draw: Draw, logits: str) -> Sample:
     """They are "unnormalized", so their exponentials need not be in range."""
@@ -74,7 +72,7 @@ def multinomial(draw: Draw, logits: str) -> Sample:
     where=lambda choice: not choice["mask"] or choice["is_test"] == 0,
     moves_data=True,
 )
-def dropout_by_attributes(draw: Draw, shape: tuple[int, ...], mask: bool) -> Sample:
+def dropout_by_attributes(draw: Draw, shape: Shape, mask: bool) -> Sample:
     drops = draw["is_test"] == 0
     return Sample(draw.numbers(0, shape) if drops else draw.anything(0, shape), outputs=1 + mask)
 
@@ -97,7 +95,7 @@ def _has_ratio(choice: Choice) -> bool:
     moves_data=True,
 )
 def dropout(
-    draw: Draw, training: bool | None, ratio: float | None, shape: tuple[int, ...], mask: bool
+    draw: Draw, training: bool | None, ratio: float | None, shape: Shape, mask: bool
 ) -> Sample:
     data = draw.numbers(0, shape) if training else draw.anything(0, shape)
     return Sample(data, ratio=ratio, training_mode=training, outputs=1 + mask)

@@ -1,12 +1,10 @@
-"""ArgMax, ArgMin, TopK and Hardmax."""
+"""ArgMax, ArgMin and TopK."""
 
 import math
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array
 
 RANKINGS = ("close", "ties", "limits", "last_place")
@@ -81,14 +79,3 @@ def top_k(draw: Draw, shape: Shape, axis: int, count: str, values: str) -> Sampl
     k = {"some": min(shape[axis] - 1, 5), "one": 1, "all": shape[axis]}[count]
     x = ranked(draw, shape, values, largest=draw["largest"] != 0)
     return Sample(x, k=k if draw.version < 10 else [k], outputs=2)
-
-
-@generator(
-    "Hardmax",
-    attributes={"axis": (None, 0, 1, -1, -2)},
-    shape=((2, 3, 4), (3, WIDE), (5,), (2, 0, 3)),
-    values=RANKINGS,
-    where=fits_axis,
-)
-def hardmax(draw: Draw, shape: Shape, values: str) -> Sample:
-    return Sample(ranked(draw, shape, values, largest=True))

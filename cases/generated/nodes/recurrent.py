@@ -1,12 +1,11 @@
 """RNN, GRU and LSTM, over few steps and with weights that damp rounding errors."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, generator
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.recurrent import (
     ACTIVATIONS,
@@ -29,10 +28,6 @@ _DEFAULTED = "_by_default"
 _PLAIN: dict[str, tuple[str | None, ...]] = dict.fromkeys(
     ("direction", "layout", "input_forget"), (None,)
 )
-
-
-def _is_float(choice: Choice) -> bool:
-    return choice.type() is DataType.FLOAT
 
 
 def _directions(choice: Choice) -> int:
@@ -107,24 +102,17 @@ def layer(draw: Draw, size: str, given: str, outputs: str) -> Sample:
     return _layer(draw, size, given, wanted)
 
 
-@generator(
-    *GATES,
-    name="no_rows",
-    since=14,
-    until=21,
-    attributes=_PLAIN,
-    constants=(False,),
-    where=_is_float,
-)
+_float_layer = partial(generator, *GATES, until=21, where=lambda c: c.type() is DataType.FLOAT)
+
+
+@_float_layer(name="no_rows", since=14, attributes=_PLAIN, constants=(False,))
 def empty_batch(draw: Draw) -> Sample:
     return _layer(draw, "no_rows", "none", [True] * 3)
 
 
-@generator(
-    *GATES,
+@_float_layer(
     name="activated",
     since=7,
-    until=21,
     attributes=_PLAIN | {"direction": (None, "bidirectional")},
     by=(
         "mixed",
@@ -132,7 +120,6 @@ def empty_batch(draw: Draw) -> Sample:
         *(name + _DEFAULTED for name in ("LeakyRelu", "ThresholdedRelu", "HardSigmoid", "Elu")),
     ),
     constants=(False,),
-    where=_is_float,
 )
 def activated(draw: Draw, by: str) -> Sample:
     """All functions take an alpha or none does: whether the others use one up is not decided."""

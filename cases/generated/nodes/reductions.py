@@ -1,14 +1,13 @@
-"""The ten Reduce operators, and the running reductions."""
+"""The ten Reduce operators."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
-from onnx_conformance.cases.generated.nodes.ranking import RANKINGS, fits_axis, ranked
-from onnx_conformance.cases.generated.record import Sample, generator
-from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.cases.generated.nodes.ranking import RANKINGS, ranked
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
+from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.reductions import Axes, reduced_axes
 
 _LAYOUTS: dict[str, tuple[Shape, Axes | None]] = {
@@ -107,7 +106,7 @@ def _float_rows(draw: Draw, rows: int, count: int) -> Array:
     return x
 
 
-def _operand(draw: Draw, shape: Shape, axes: Axes) -> Array:
+def operand(draw: Draw, shape: Shape, axes: Axes) -> Array:
     """Drawn as one row for each set of elements that is reduced."""
     if not all(shape):
         return draw.numbers(0, shape)
@@ -118,59 +117,20 @@ def _operand(draw: Draw, shape: Shape, axes: Axes) -> Array:
     return rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
-@generator(
-    "ReduceSum",
-    "ReduceMean",
-    "ReduceProd",
-    "ReduceL1",
-    "ReduceL2",
-    "ReduceSumSquare",
-    "ReduceLogSum",
-    layout=tuple(_LAYOUTS),
-    values=("ordinary", "infinite"),
-    where=_is_decided,
+_reduction = partial(
+    generator, layout=tuple(_LAYOUTS), values=("ordinary", "infinite"), where=_is_decided
 )
-@generator(
-    "ReduceLogSumExp",
-    layout=tuple(_LAYOUTS),
-    values=("ordinary", "infinite", "masked", "large"),
-    where=_is_decided,
-)
+
+
+@_reduction("ReduceSum", "ReduceMean", "ReduceProd", "ReduceLogSum")
+@_reduction("ReduceL1", "ReduceL2", "ReduceSumSquare")
+@_reduction("ReduceLogSumExp", values=("ordinary", "infinite", "masked", "large"))
 def arithmetic(draw: Draw, layout: str) -> Sample:
     shape, over, _ = _reduced(draw)
-    return Sample(_operand(draw, shape, over), axes=_LAYOUTS[layout][1])
+    return Sample(operand(draw, shape, over), axes=_LAYOUTS[layout][1])
 
 
-@generator("ReduceMax", "ReduceMin", layout=tuple(_LAYOUTS), values=RANKINGS, where=_is_stated)
+@_reduction("ReduceMax", "ReduceMin", values=RANKINGS, where=_is_stated)
 def extreme(draw: Draw, layout: str, values: str) -> Sample:
     shape, axes = _LAYOUTS[layout]
     return Sample(ranked(draw, shape, values, largest=draw.op == "ReduceMax"), axes=axes)
-
-
-@generator(
-    "CumSum",
-    "CumProd",
-    axis=(1, 0, -1),
-    shape=((2, 3, 4), (2, WIDE), (5,), (2, 1, 3), (2, 0, 3)),
-    values=("ordinary", "infinite"),
-    crossed=[("exclusive", "reverse", "axis")],
-    where=lambda c: fits_axis(c) and (c["values"] == "ordinary" or c.type().is_float),
-)
-def running(draw: Draw, shape: Shape, axis: int) -> Sample:
-    return Sample(_operand(draw, shape, (axis % len(shape),)), axis=axis)
-
-
-@generator(
-    "LogCumSumExp",
-    attributes={"axis": (None, 1, -1)},
-    shape=((4, 3, 5), (2, WIDE), (6,), (2, 0, 3)),
-    values=("ordinary", "spread", "special"),
-    where=fits_axis,
-)
-def running_log_sum_exp(draw: Draw, shape: Shape, values: str) -> Sample:
-    reach = 1000 if values == "spread" else 4
-    x = draw.numbers(0, shape, -reach, reach)
-    if values == "special":
-        special = draw.among(0, shape, (-math.inf, -math.inf, -math.inf, math.inf, math.nan))
-        x = np.where(draw.numbers(DataType.BOOL, shape), special, x)
-    return Sample(x)

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
-from onnx_conformance.cases.generated.record import Sample, generator
-from onnx_conformance.cases.tolerance.rules.interpolation import may_jump
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
+from onnx_conformance.cases.tolerance.rules.resize import may_jump
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.resize import CROP, Scaling
 
@@ -148,21 +146,13 @@ _resizing = partial(
     fill=(None, 7.0),
 )
 _nearest = partial(
-    _resizing,
-    attributes={
-        **_unset("nearest_mode"),
-        "mode": (None, "nearest"),
-    },
-    moves_data=True,
+    _resizing, attributes={**_unset("nearest_mode"), "mode": (None, "nearest")}, moves_data=True
 )
 _blending = partial(
     _resizing,
     name="blend",
     a=(None, -0.5),
-    attributes={
-        **_unset("exclude_outside", "antialias"),
-        "mode": ("linear", "cubic"),
-    },
+    attributes={**_unset("exclude_outside", "antialias"), "mode": ("linear", "cubic")},
 )
 # Later versions only add to the earlier ones, so the newest alone gets every combination.
 _nearest(since=11, until=18)(resize_image)

@@ -1,14 +1,19 @@
 """Sequences and optionals."""
 
-from typing import Any
+from functools import partial
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import Draw, Shape
-from onnx_conformance.cases.generated.nodes.shape import parts, resized
-from onnx_conformance.cases.generated.record import Sample, generator
-from onnx_conformance.cases.models.building import Typed, declared_type
+from onnx_conformance.cases.generated.nodes.control_flow import copies, is_tensor, subgraph
+from onnx_conformance.cases.generated.nodes.shape import (
+    data_movement,
+    emptied,
+    is_optional,
+    parts,
+    resized,
+)
+from onnx_conformance.cases.generated.notation import Choice, Draw, Sample, Shape
+from onnx_conformance.cases.models.building import declared_type
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.value_types import OptionalType, without_optional
+from onnx_conformance.kernels.value_types import OptionalType, TensorType, without_optional
 from onnx_conformance.kernels.values import SequenceValue, sequence_of
 
 _ITEMS = {
@@ -34,22 +39,24 @@ def _is_valid(choice: Choice) -> bool:
     return bool(-length <= choice["position"] < length + (choice.op == "SequenceInsert"))
 
 
-@generator(
+@data_movement(
     "SequenceEmpty",
     dtype=("given", "omitted"),
     where=lambda choice: choice["dtype"] == "given" or choice.type("S") is DataType.FLOAT,
-    moves_data=True,
 )
 def sequence_empty(draw: Draw, dtype: str) -> Sample:
     return Sample(dtype=draw.type("S").value if dtype == "given" else None)
 
 
-@generator("SequenceConstruct", items=tuple(_ITEMS), where=_is_valid, moves_data=True)
+_of_items = partial(data_movement, items=tuple(_ITEMS), where=_is_valid)
+
+
+@_of_items("SequenceConstruct")
 def sequence_construct(draw: Draw, items: str) -> Sample:
     return Sample(*sequence(draw, items).items)
 
 
-@generator("SequenceLength", items=tuple(_ITEMS), moves_data=True)
+@data_movement("SequenceLength", items=tuple(_ITEMS))
 def sequence_length(draw: Draw, items: str) -> Sample:
     return Sample(sequence(draw, items))
 
@@ -57,26 +64,18 @@ def sequence_length(draw: Draw, items: str) -> Sample:
 _POSITIONS = (1, 0, 2, 3, -1, -3)
 
 
-@generator("SequenceAt", items=tuple(_ITEMS), position=_POSITIONS, where=_is_valid, moves_data=True)
-@generator(
-    "SequenceErase",
-    "SequenceInsert",
-    items=tuple(_ITEMS),
-    position=(*_POSITIONS, None),
-    where=_is_valid,
-    moves_data=True,
-)
+@_of_items("SequenceAt", position=_POSITIONS)
+@_of_items("SequenceErase", "SequenceInsert", position=(*_POSITIONS, None))
 def at_position(draw: Draw, items: str, position: int | None) -> Sample:
     tensor = draw.anything("S", (2, 3)) if draw.op == "SequenceInsert" else None
     return Sample(sequence(draw, items), tensor=tensor, position=position)
 
 
-@generator(
+@data_movement(
     "SplitToSequence",
     attributes={"axis": (1, None, -1, -3)},
     split=((2, 1, 3), None, 1, 2, 4, 9, (6,), (1,) * 6),
     where=_is_valid,
-    moves_data=True,
 )
 def split_to_sequence(draw: Draw, axis: int, split: int | Shape | None) -> Sample:
     return Sample(draw.anything(0, resized((2, 1, 3), axis, 6)), split=split)
@@ -91,13 +90,12 @@ def _can_concatenate(choice: Choice) -> bool:
     )
 
 
-@generator(
+@data_movement(
     "ConcatFromSequence",
     attributes={"axis": (1, 0, 2, -1, -2, -3)},
     lengths=((2, 1, 3), (2, 2, 2), (2,), (2, 0)),
     shape=((2, 3), (), (0, 2)),
     where=_can_concatenate,
-    moves_data=True,
 )
 def concat_from_sequence(draw: Draw, shape: Shape, axis: int, lengths: Shape) -> Sample:
     if draw["new_axis"]:
@@ -105,20 +103,11 @@ def concat_from_sequence(draw: Draw, shape: Shape, axis: int, lengths: Shape) ->
     return Sample(parts(draw, shape, axis, lengths))
 
 
-def is_optional(choice: Choice, of: str | int) -> bool:
-    return choice.type_string(of).startswith("optional")
-
-
-def emptied(value: Any) -> Typed:
-    return Typed(None, declared_type(value))
-
-
-@generator(
+@data_movement(
     "Optional",
     given=("input", "type", "both"),
     shape=((3, 5), (), (0,)),
     where=lambda choice: choice["O"] == f"optional({choice['V']})",
-    moves_data=True,
 )
 def optional(draw: Draw, given: str, shape: Shape) -> Sample:
     element = draw.value("V", shape)
@@ -129,11 +118,10 @@ def optional(draw: Draw, given: str, shape: Shape) -> Sample:
     )
 
 
-@generator(
+@data_movement(
     "OptionalGetElement",
     shape=((3, 5), (), (0,)),
     where=lambda choice: choice["O"] in (choice["V"], f"optional({choice['V']})"),
-    moves_data=True,
 )
 def optional_get_element(draw: Draw, shape: Shape) -> Sample:
     value = draw.value(0, shape)
@@ -146,24 +134,27 @@ def _can_hold(choice: Choice) -> bool:
     return choice["holds"] != "nothing" or is_optional(choice, 0)
 
 
-@generator(
+@data_movement(
     "OptionalHasElement",
     holds=("elements", "no_elements", "nothing", "omitted"),
     where=_can_hold,
-    moves_data=True,
 )
 def optional_has_element(draw: Draw, holds: str) -> Sample:
     value = draw.value(0, (0,) if holds == "no_elements" else (3,))
     return Sample({"nothing": emptied(value), "omitted": None}.get(holds, value))
 
 
-@generator(
-    "Identity",
-    since=16,
-    name="empty",
-    where=lambda choice: is_optional(choice, 0) and choice.type() is DataType.FLOAT,
-    moves_data=True,
+@data_movement(
+    "SequenceMap",
+    items=("ragged", "ranks", "one", "none"),
+    alone=(False, True),
+    where=lambda choice: choice.type("S") is choice.type("V"),
 )
-def identity_of_nothing(draw: Draw) -> Sample:
-    nothing = emptied(draw.value(0, (3,)))
-    return Sample(nothing, outputs=[nothing.declared])
+def sequence_map(draw: Draw, items: str, alone: bool) -> Sample:
+    inputs: dict[str, object] = {"x": sequence(draw, items)}
+    if not alone:
+        inputs["y"] = draw.anything("V", (3,)) if is_tensor(draw) else sequence(draw, items, "V")
+    sources = {f"{name}_out": name for name in reversed(inputs)}
+    item = TensorType(draw.type("S"))
+    body = subgraph(copies(**sources), dict.fromkeys(inputs, item), dict.fromkeys(sources, item))
+    return Sample(*inputs.values(), body=body, outputs=len(sources))

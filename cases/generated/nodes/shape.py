@@ -1,16 +1,17 @@
 """Operators that report a shape, or rearrange and repeat elements."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
-from onnx_conformance.cases.generated.record import Sample, generator
-from onnx_conformance.cases.models.building import declared_type
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
+from onnx_conformance.cases.models.building import Typed, declared_type
 from onnx_conformance.kernels.datatypes import DataType
 
 _NEGATIVE_AXES_SINCE = 11
+
+data_movement = partial(generator, moves_data=True)
 
 
 def allows_axes(choice: Choice, *axes: int | None) -> bool:
@@ -24,30 +25,47 @@ def resized(shape: Shape, axis: int, length: int) -> tuple[int, ...]:
     return tuple(dims)
 
 
-@generator("Size", shape=((2, 3, 5), (), (4,), (2, 0, 3)), moves_data=True)
-@generator(
+@data_movement("Size", shape=((2, 3, 5), (), (4,), (2, 0, 3)))
+@data_movement(
     "Shape",
     attributes={"start": (None, 1, -1, 3, 9, -9), "end": (None, 2, 0, -1, 9, -9)},
     shape=((2, 3, 5), (), (2, 0, 3, 1)),
-    moves_data=True,
 )
-@generator(
+@data_movement(
     "Flatten",
     attributes={"axis": (2, None, 0, 3, -1, -3)},
     shape=((2, 3, 5), (2, 1, 3, 2, 2), (2, 0, 3), (4,), ()),
     where=lambda choice: (
         abs(choice["axis"]) <= len(choice["shape"]) and allows_axes(choice, choice["axis"])
     ),
-    moves_data=True,
 )
 def one_tensor(draw: Draw, shape: Shape) -> Sample:
     return Sample(draw.anything(0, shape))
 
 
-@generator("Identity", shape=((3, 5), (), (2, 0), (WIDE,)), moves_data=True)
+@data_movement("Identity", shape=((3, 5), (), (2, 0), (WIDE,)))
 def identity(draw: Draw, shape: Shape) -> Sample:
     value = draw.value(0, shape)
     return Sample(value, outputs=[declared_type(value)])
+
+
+def is_optional(choice: Choice, of: str | int) -> bool:
+    return choice.type_string(of).startswith("optional")
+
+
+def emptied(value: Any) -> Typed:
+    return Typed(None, declared_type(value))
+
+
+@data_movement(
+    "Identity",
+    since=16,
+    name="empty",
+    where=lambda choice: is_optional(choice, 0) and choice.type() is DataType.FLOAT,
+)
+def identity_of_nothing(draw: Draw) -> Sample:
+    nothing = emptied(draw.value(0, (3,)))
+    return Sample(nothing, outputs=[nothing.declared])
 
 
 # The data's shape, and the one that is asked for.
@@ -74,7 +92,7 @@ def _can_reshape(choice: Choice) -> bool:
     return target != "literal_zero" and (target != "to_scalar" or choice.version > 1)
 
 
-@generator("Reshape", target=tuple(_RESHAPES), where=_can_reshape, moves_data=True)
+@data_movement("Reshape", target=tuple(_RESHAPES), where=_can_reshape)
 def reshape(draw: Draw, target: str) -> Sample:
     shape, asked = _RESHAPES[target]
     return Sample(draw.anything(0, shape), shape=asked)
@@ -92,15 +110,14 @@ def reshape_empty(draw: Draw, to: Shape) -> Sample:
     return Sample(draw.anything(0, (2, 0, 3)), shape=to)
 
 
-@generator(
+@data_movement(
     "Squeeze",
     axes=((0, 2), None, (4,), (4, 0, 2), (-1,), (-3, 0), (-5, -1)),
     shape=((1, 3, 1, 5, 1), (1, 1, 1, 1, 1), (1, 0, 1, 2, 1)),
     # In opset 1, shape inference expects the axes in order.
     where=lambda choice: choice.version > 1 or choice["axes"] in ((0, 2), None, (4,)),
-    moves_data=True,
 )
-@generator(
+@data_movement(
     "Unsqueeze",
     axes=((0, 2), (0,), (3, 1), (2, 0, 1), (-1,), (-1, -2), (-4, 2)),
     shape=((3, 5), (), (2, 0)),
@@ -108,7 +125,6 @@ def reshape_empty(draw: Draw, to: Shape) -> Sample:
         allows_axes(choice, *choice["axes"])
         and all(max(a, ~a) < len(choice["shape"] + choice["axes"]) for a in choice["axes"])
     ),
-    moves_data=True,
 )
 def unit_axes(draw: Draw, shape: Shape, axes: Shape | None) -> Sample:
     return Sample(draw.anything(0, shape), axes=axes)
@@ -140,12 +156,11 @@ def _broadcasts(choice: Choice) -> bool:
     return all(a == b or 1 in (a, b) for a, b in pairs)
 
 
-@generator(
+@data_movement(
     "Expand",
     shape=((3, 1), (), (2, 1, 5), (1, 1, 1), (0, 1)),
     to=((2, 1, 5), (3, 5), (1,), (), (WIDE,), (2, 1, 0)),
     where=_broadcasts,
-    moves_data=True,
 )
 def expand(draw: Draw, shape: Shape, to: Shape) -> Sample:
     # The text likens it to a product with ones, which gives a complex infinity a NaN part.
@@ -169,7 +184,7 @@ def parts(draw: Draw, shape: Shape, axis: int, lengths: Shape) -> list[Any]:
     return [draw.anything(0, resized(shape, axis, length)) for length in lengths]
 
 
-@generator(
+@data_movement(
     "Concat",
     attributes={"axis": (1, 0, 2, -1, -3, None)},
     lengths=((2, 1, 3), (2,), (2, 0, 1), (0, 0), (1, WIDE), (1,) * 9),
@@ -179,18 +194,16 @@ def parts(draw: Draw, shape: Shape, axis: int, lengths: Shape) -> list[Any]:
         and (len(choice["shape"]) > 1 or choice["axis"] in (0, -1))
         and allows_axes(choice, choice["axis"])
     ),
-    moves_data=True,
 )
 def concat(draw: Draw, shape: Shape, axis: int | None, lengths: Shape) -> Sample:
     return Sample(*parts(draw, shape, 1 if axis is None else axis, lengths))
 
 
-@generator(
+@data_movement(
     "DepthToSpace",
     "SpaceToDepth",
     attributes={"blocksize": (2, 3, 1)},
     blocks=((2, 3, 2, 3), (1, 1, 1, 1), (1, 2, 1, 17), (0, 2, 1, 2)),
-    moves_data=True,
 )
 def depth_and_space(draw: Draw, blocksize: int, blocks: Shape) -> Sample:
     scale = (1, blocksize**2, 1, 1) if draw.op == "DepthToSpace" else (1, 1, blocksize, blocksize)

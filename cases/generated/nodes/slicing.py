@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE, Draw, Shape
-from onnx_conformance.cases.generated.nodes.shape import allows_axes, resized
-from onnx_conformance.cases.generated.record import Sample, generator
+from onnx_conformance.cases.generated.nodes.shape import allows_axes, data_movement, resized
+from onnx_conformance.cases.generated.notation import WIDE, Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import DataType
 
 _INT_MAX = 2**31 - 1
@@ -30,12 +28,11 @@ def _can_split(choice: Choice) -> bool:
     )
 
 
-@generator(
+@data_movement(
     "Split",
     attributes={"axis": (1, None, 2, -1, -3)},
     parts=tuple(_SPLITS),
     where=_can_split,
-    moves_data=True,
 )
 def split(draw: Draw, axis: int, parts: str) -> Sample:
     lengths = _SPLITS[parts]
@@ -65,7 +62,7 @@ def _axes(choice: Choice) -> Shape:
     return choice["axes"] or (0, 1, 2)
 
 
-@generator(
+@data_movement(
     "Slice",
     start=(1, 0, -2, 9, -9),
     end=(5, 0, -5, 9, -9, "max", "min"),
@@ -74,7 +71,6 @@ def _axes(choice: Choice) -> Shape:
     shape=((3, 6, 2), (2, WIDE, 1), (3, 0, 2)),
     crossed=[("start", "end", "step")],
     where=_is_slice_decided,
-    moves_data=True,
 )
 def slice_(
     draw: Draw, start: int, end: int | str, step: int | str | None, axes: Shape | None, shape: Shape
@@ -149,18 +145,17 @@ def pad(draw: Draw, pads: str, default: bool, axes: str | None) -> Sample:
     return Sample(x, pads=amounts, constant_value=value, axes=listed if axes else None)
 
 
-@generator("Pad", until=1, attributes={"value": (-1.5, None)}, moves_data=True)
+@data_movement("Pad", until=1, attributes={"value": (-1.5, None)})
 def pad_by_paddings(draw: Draw) -> Sample:
     """These paddings mean the same in the text's order and in that of its example."""
     return Sample(draw.anything(0, (3, 4)), paddings=(1, 2, 2, 0))
 
 
-@generator(
+@data_movement(
     "CenterCropPad",
     attributes={"axes": (None, (1,), (2, 0), (-1, -2))},
     growth=((-1, 3, -2), (-3, -2, -1), (1, 2, 3), (0, 0, 0), (2, -5, 1)),
     where=lambda choice: choice.type().family != "string" or max(choice["growth"]) <= 0,
-    moves_data=True,
 )
 def center_crop_pad(draw: Draw, axes: Shape | None, growth: Shape) -> Sample:
     shape = (4, 5, 3)
@@ -168,7 +163,7 @@ def center_crop_pad(draw: Draw, axes: Shape | None, growth: Shape) -> Sample:
     return Sample(draw.anything(0, shape), shape=lengths)
 
 
-@generator(
+@data_movement(
     "Trilu",
     k=(1, None, 0, -1, -2, 4, 99, -99, 2**32, -(2**32)),
     shape=((2, 3, 5), (5, 3), (1, 1), (2, 1, 2, WIDE), (0, 2, 3), (3, 0)),
@@ -176,7 +171,6 @@ def center_crop_pad(draw: Draw, axes: Shape | None, growth: Shape) -> Sample:
     where=lambda choice: (
         choice.type().family != "string" or choice["k"] == (-99 if choice["upper"] else 99)
     ),
-    moves_data=True,
 )
 def trilu(draw: Draw, shape: Shape, k: int | None) -> Sample:
     return Sample(draw.anything(0, shape), None if k is None else np.array(k, np.int64))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from onnx_conformance.cases.generated.choice import Choice
-from onnx_conformance.cases.generated.draw import WIDE
+from onnx_conformance.cases.generated.notation import WIDE, Choice
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.ops.windows import Axis, Windows, extent, sliding_windows
 
@@ -107,7 +106,7 @@ def is_expressible(choice: Choice) -> bool:
     return not choice["dilated"] or choice.has("dilations")
 
 
-def windows_fit(choice: Choice) -> bool:
+def fit(choice: Choice) -> bool:
     """`SAME_*` is not decided where it would need negative padding."""
     axes = geometry(choice).axes if is_expressible(choice) else ()
     if not axes or any(travel(axis) < 0 for axis in axes):

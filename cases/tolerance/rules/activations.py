@@ -3,12 +3,13 @@
 import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.rules.elementwise import FITTED, bounded, few_ulps
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import round_to, widen
 
-_FITTED = 4  # roundings of size 1, in a polynomial or rational fit
-
 exact("Relu")
+error_rule("Softsign")(few_ulps)
+error_rule("Sigmoid")(bounded)
 
 
 @error_rule("LeakyRelu", "PRelu")
@@ -16,26 +17,10 @@ def sloped(_: Evaluation) -> Work:
     return Work(ulps=2)
 
 
-@error_rule("Softsign")
-def softsign(_: Evaluation) -> Work:
-    return Work()
-
-
-@error_rule("Sigmoid", "Tanh")
-def bounded(_: Evaluation) -> Work:
-    return Work(_FITTED, 1)
-
-
 @error_rule("Softplus")
 def softplus(node: Evaluation) -> Work:
     """The form x + ln(1 + exp(-x)) cancels for negative x."""
-    return Work(_FITTED, 1 + np.abs(node.inputs[0]))
-
-
-@error_rule("Erf", discrete=True)
-def erf(node: Evaluation) -> Work | Budget:
-    """The usual fit subtracts a product from 1. An integer's fraction may round either way."""
-    return Budget(node.inputs[0] != 0) if node.input_type(0).is_integer else Work(3 * _FITTED, 1)
+    return Work(FITTED, 1 + np.abs(node.inputs[0]))
 
 
 @error_rule("Swish", "SwiGLU", "Mish", "Gelu", "GeGLU", "HardSwish")
@@ -45,7 +30,7 @@ def gated(node: Evaluation) -> Work:
     # These function bodies hold their constants in float32, whatever the input's type.
     is_single = node.schema.op == "HardSwish" or node.attributes.get("approximate") == "tanh"
     precision = DataType.FLOAT if is_single else None
-    return Work(_FITTED + 1, np.abs(x * linear[0] if linear else x), precision=precision)
+    return Work(FITTED + 1, np.abs(x * linear[0] if linear else x), precision=precision)
 
 
 @error_rule("Elu", "Selu", "Celu")
@@ -55,7 +40,7 @@ def exponential_unit(node: Evaluation) -> Work:
     size = abs(alpha * node.attributes.get("gamma", 1))
     if node.schema.op == "Celu" and alpha < 0:
         size = size + np.abs(x / alpha * node.outputs[0])
-    return Work(_FITTED, np.where(x <= 0, size, 0))
+    return Work(FITTED, np.where(x <= 0, size, 0))
 
 
 @error_rule("HardSigmoid")

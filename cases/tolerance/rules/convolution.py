@@ -1,4 +1,4 @@
-"""Convolutions and pools."""
+"""The convolutions, and Col2Im."""
 
 import math
 
@@ -12,15 +12,11 @@ from onnx_conformance.cases.tolerance.error_model import (
     error_rule,
     exact,
 )
-from onnx_conformance.cases.tolerance.rules.interpolation import (
-    filter_roundings,
-    is_coarse,
-    plane_peaks,
-)
+from onnx_conformance.cases.tolerance.rules import interpolation
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.convolution import conv
 
-exact("ConvInteger", "MaxPool", "GlobalMaxPool", "MaxUnpool")
+exact("ConvInteger")
 
 _FAST_TERMS = 64  # from about here on, Winograd's algorithm or an FFT pays
 
@@ -31,7 +27,7 @@ def _filtering(node: Evaluation, channels: int) -> Work:
     magnitude = node.on_magnitudes(0, 1, 2)
     is_dense = all(stride == 1 for stride in node.attributes.get("strides") or ())
     if is_dense and taps > 1 and channels * taps >= _FAST_TERMS:
-        magnitude = plane_peaks(magnitude)
+        magnitude = interpolation.plane_peaks(magnitude)
     return Work(channels * taps + 1, magnitude)
 
 
@@ -50,13 +46,13 @@ def deformed_convolution(node: Evaluation) -> Work:
     """A rounded position moves its sample by up to twice the channel's peak for each pixel."""
     x, w, offset, b, mask = node.inputs
     rank = x.ndim - 2
-    terms = math.prod(w.shape[1:]) + 2 + filter_roundings("linear", [2] * rank)
+    terms = math.prod(w.shape[1:]) + 2 + interpolation.filter_roundings("linear", [2] * rank)
     reach = max(x.shape[2:]) + max(node.attributes.get("pads") or (0,)) + 1
-    if not is_coarse(offset, reach, node.input_type(0)).all():
+    if not interpolation.is_coarse(offset, reach, node.input_type(0)).all():
         terms += 2 * rank * reach
     # Wherever a tap lands, it reads no more than the peak.
     gains = np.abs(w).sum(axis=tuple(range(2, w.ndim)), keepdims=True)
-    magnitude = conv(plane_peaks(x), gains, group=node.attributes["group"])
+    magnitude = conv(interpolation.plane_peaks(x), gains, group=node.attributes["group"])
     if mask is not None:
         magnitude = magnitude * np.abs(mask).max(axis=1, keepdims=True, initial=0)
     return Work(terms, magnitude if b is None else magnitude + _by_map(np.abs(b), rank))
@@ -88,23 +84,3 @@ def overlapping_blocks(node: Evaluation) -> Work:
     columns, *shapes = node.inputs
     overlaps = node.rerun(np.ones(columns.shape), *shapes)[0]
     return Work(overlaps, node.on_magnitudes(0))
-
-
-def _window_size(node: Evaluation) -> int:
-    return math.prod(node.attributes.get("kernel_shape") or node.inputs[0].shape[2:])
-
-
-@error_rule("AveragePool", "GlobalAveragePool")
-def window_mean(node: Evaluation) -> Work:
-    return Work(_window_size(node), node.on_magnitudes(0))
-
-
-@error_rule("LpPool", "GlobalLpPool")
-def window_norm(node: Evaluation) -> Work:
-    """The root magnifies the rounding of 1 / p, and of powers below the normal range."""
-    norm, p, count = node.outputs[0], node.attributes["p"], _window_size(node)
-    info = node.input_type(0).float_info
-    lost = np.float64(count * float(info.smallest_subnormal))
-    underflow = np.fmin(lost ** (1 / p), lost * norm ** (1 - p) / p)
-    terms = (count + 2 * FEW_ULPS) / p + np.abs(np.log(np.where(norm > 0, norm, 1)))
-    return Work(1, terms * norm + underflow * 2 / float(info.eps))

@@ -1,4 +1,4 @@
-"""Arithmetic, logic, casts and the mathematical functions of one tensor."""
+"""Mathematical functions of one tensor."""
 
 import numpy as np
 
@@ -10,21 +10,14 @@ from onnx_conformance.cases.tolerance.error_model import (
     error_rule,
     exact,
 )
-from onnx_conformance.kernels.broadcasting import aligned
-from onnx_conformance.kernels.datatypes import Array
 
-exact("Abs", "Neg", "Sign", "Ceil", "Floor", "Round", "Max", "Min", "Clip", "Where")
-exact("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN")
-exact("And", "Or", "Xor", "Not", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot", "BitShift")
-exact("Cast", "CastLike", "BitCast")
+exact("Abs", "Neg", "Sign", "Ceil", "Floor", "Round")
 
 
-@error_rule("Add", "Sub", "Mul")
-def one_rounding(_: Evaluation) -> Work:
-    return Work(ulps=1)
+FITTED = 4  # roundings of size 1, in a polynomial or rational fit
 
 
-@error_rule("Div", "Reciprocal", "Sqrt", "Log", "Log1p", "Expm1")
+@error_rule("Reciprocal", "Sqrt", "Log", "Log1p", "Expm1")
 def few_ulps(_: Evaluation) -> Work:
     return Work()
 
@@ -49,35 +42,13 @@ def periodic(node: Evaluation) -> Work:
     return Work(2, np.abs(node.inputs[0]) * slope)
 
 
-@error_rule("Sum", "Mean")
-def variadic_sum(node: Evaluation) -> Work:
-    count = len(node.inputs)
-    return Work(count, node.on_magnitudes(*range(count)), ulps=1)
+@error_rule("Tanh")
+def bounded(_: Evaluation) -> Work:
+    """A function bounded by 1 is commonly fitted to an absolute error."""
+    return Work(FITTED, 1)
 
 
-@error_rule("Pow", discrete=True)
-def power(node: Evaluation) -> Work | Budget:
-    """Either exp(y log x), or y multiplications. An integer's fraction may round either way."""
-    x, y = node.inputs
-    y = aligned(y, x, node.attributes.get("broadcast"), node.attributes.get("axis"))
-    if node.input_type(0).is_integer:
-        return Budget((np.abs(x) > 1) & ((y < 0) | (y != np.floor(y))))
-    size = np.abs(node.outputs[0])
-    logarithm = np.abs(np.log(np.where(size > 0, size, 1)))
-    products = np.where((y == np.floor(y)) & np.isfinite(y), np.abs(y.astype(np.float64)), 0)
-    return Work(3 * logarithm + np.minimum(products, 64), size)
-
-
-@error_rule("Mod")
-def remainder(node: Evaluation) -> Budget | None:
-    """Exact until opset 28, whose formula rounds a quotient that may then reach a whole number."""
-    if node.schema.version < 28:
-        return None
-    a, b, rest = map(np.abs, (*node.inputs, node.outputs[0]))
-    error = float(node.input_type(0).float_info.eps) * (a + rest)
-    may_flip = (rest > 0) & (np.minimum(rest, b - rest) <= error)
-    return Budget(finite_or_zero(error + np.where(may_flip, b, 0)))
-
-
-def finite_or_zero(amount: Array) -> Array:
-    return np.where(np.isfinite(amount), amount, 0)
+@error_rule("Erf", discrete=True)
+def erf(node: Evaluation) -> Work | Budget:
+    """The usual fit subtracts a product from 1. An integer's fraction may round either way."""
+    return Budget(node.inputs[0] != 0) if node.input_type(0).is_integer else Work(3 * FITTED, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
-from onnx_conformance.cases.tolerance.rules.reductions import log_softmax_roundings
+from onnx_conformance.cases.tolerance.rules.softmax import log_softmax_roundings
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.losses import negative_log_likelihood_loss
 from onnx_conformance.kernels.ops.softmax import log_softmax

@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule, exact
-from onnx_conformance.cases.tolerance.rules.elementwise import finite_or_zero
+from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules.arithmetic import finite_or_zero
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.casts import convert
 from onnx_conformance.kernels.ops.quantization import division_type, spread_parameters
-
-# DequantizePacked's text fixes every rounding.
-exact("Pack", "Unpack", "DequantizePacked")
 
 
 def _scale_and_zero(node: Evaluation) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Reductions, running reductions, rankings and the Softmax family."""
+"""The ten Reduce operators."""
 
 import math
 
@@ -12,10 +12,8 @@ from onnx_conformance.cases.tolerance.error_model import (
     exact,
 )
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.ops.reductions import Axes, element_count, reduce_max
-from onnx_conformance.kernels.rules import scalar
 
-exact("ReduceMax", "ReduceMin", "ArgMax", "ArgMin", "TopK", "Hardmax")
+exact("ReduceMax", "ReduceMin")
 
 
 def share_of_ulp(working: DataType, coarse: DataType) -> float:
@@ -53,58 +51,11 @@ def log_of_sum(node: Evaluation) -> Work:
     return Work(_reduced_count(node) + 1, cancellation)
 
 
-def _log_sum_exp(count: float | Array, result: Array, share: float = 1) -> Work:
+def log_domain_sum(count: float | Array, result: Array, share: float = 1) -> Work:
     """Adding one term at a time in the log domain rounds the result at every step."""
     return Work(share, count * (2 + np.abs(result)) + 2 * FEW_ULPS)
 
 
 @error_rule("ReduceLogSumExp")
 def log_sum_exp(node: Evaluation) -> Work:
-    return _log_sum_exp(_reduced_count(node), node.outputs[0])
-
-
-def _prefix_lengths(x: Array, axis: int, reverse: int = 0) -> Array:
-    lengths = np.arange(1, x.shape[axis] + 1)[:: -1 if reverse else 1]
-    return lengths.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
-
-
-@error_rule("CumSum", "CumProd")
-def running(node: Evaluation) -> Work:
-    x, axis = node.inputs
-    lengths = _prefix_lengths(x, scalar(axis, "axis"), node.attributes["reverse"])
-    return Work(lengths, node.on_magnitudes(0))
-
-
-@error_rule("LogCumSumExp")
-def running_log_sum_exp(node: Evaluation) -> Work:
-    """The spec asks for accumulation in float32 at least."""
-    lengths = _prefix_lengths(node.inputs[0], node.attributes["axis"])
-    return _log_sum_exp(lengths, node.outputs[0], share_of_ulp(DataType.FLOAT, node.input_type(0)))
-
-
-def _row_axes(node: Evaluation) -> Axes:
-    rank = node.inputs[0].ndim
-    axis = node.attributes["axis"] % rank
-    return (axis,) if node.schema.version >= 13 else tuple(range(axis, rank))
-
-
-@error_rule("Softmax")
-def softmax(node: Evaluation) -> Work:
-    """Exp magnifies the rounding of its argument, which is no larger than the result's log."""
-    y = node.outputs[0]
-    exponent = -np.log(np.maximum(y, np.finfo(np.float64).smallest_normal))
-    # Vectorised exponentials clamp their argument just above where they would underflow.
-    info = node.input_type(0).float_info
-    floor = min(float(info.smallest_normal), float(DataType.FLOAT.float_info.smallest_normal))
-    total = (element_count(y, _row_axes(node)) + 2 * exponent) * y
-    return Work(1, total + 2 * floor / float(info.eps), ulps=2 * FEW_ULPS)
-
-
-def log_softmax_roundings(x: Array, axes: Axes) -> Array:
-    """Of size 1, in each row's log-sum-exp. It may be rounded with the peak added back."""
-    return np.asarray(element_count(x, axes) + 2 * FEW_ULPS + np.abs(reduce_max(x, axes)))
-
-
-@error_rule("LogSoftmax")
-def log_softmax(node: Evaluation) -> Work:
-    return Work(log_softmax_roundings(node.inputs[0], _row_axes(node)), 1)
+    return log_domain_sum(_reduced_count(node), node.outputs[0])

@@ -1,10 +1,10 @@
-"""Strings and images are exact. Only the weights of n-grams are rounded."""
+"""Strings are exact. Only the weights of n-grams are rounded."""
 
 import numpy as np
 
 from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule, exact
 
-exact("ImageDecoder", "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit")
+exact("RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit")
 
 
 @error_rule("TfIdfVectorizer")

@@ -1,4 +1,4 @@
-"""The operators of ai.onnx.ml. A model's raw scores are sums, whose error its transform scales."""
+"""Linear models and SVMs. Raw scores are sums, whose error the model's transform scales."""
 
 from typing import Any
 
@@ -10,32 +10,13 @@ from onnx_conformance.cases.tolerance.error_model import (
     Evaluation,
     Work,
     error_rule,
-    exact,
 )
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.ml_linear import similarities
 from onnx_conformance.kernels.ops.ml_rules import POST_TRANSFORMS
 from onnx_conformance.kernels.schema import ML
 
-exact(
-    "ArrayFeatureExtractor", "Binarizer", "CastMap", "CategoryMapper", "DictVectorizer", domain=ML
-)
-exact("FeatureVectorizer", "Imputer", "LabelEncoder", "OneHotEncoder", "ZipMap", domain=ML)
-
 _FLOAT_ROUNDING = 2.0**-24
-
-
-@error_rule("Scaler", domain=ML)
-def scaler(node: Evaluation) -> Work:
-    x = np.abs(node.inputs[0].astype(np.float64))
-    offset, scale = (np.abs(node.attributes.get(name) or 1) for name in ("offset", "scale"))
-    return Work(3, np.reshape((x + offset) * scale, x.shape))
-
-
-@error_rule("Normalizer", domain=ML)
-def normalizer(node: Evaluation) -> Work:
-    terms = 0 if node.attributes["norm"] == "MAX" else node.inputs[0].shape[-1]
-    return Work(terms, np.abs(node.outputs[0]))
 
 
 def _transformed(node: Evaluation, raw: Array, error: Array) -> Work:
@@ -57,7 +38,7 @@ def _label_budget(node: Evaluation, is_close: Array) -> Budget | None:
     return Budget(is_close * float(max(labels) - min(labels))) if labels else None
 
 
-def _scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
+def scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
     """A classifier's label may flip where a second score comes within rounding of the top one."""
     work = _transformed(node, raw, error)
     if len(node.results) == 1:
@@ -67,12 +48,12 @@ def _scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
     return [_label_budget(node, contenders.sum(axis=1) > 1), work]
 
 
-def _raw_scores(node: Evaluation, x: Array, **attributes: Any) -> Array:
+def raw_scores(node: Evaluation, x: Array, **attributes: Any) -> Array:
     none = 0 if isinstance(node.attributes["post_transform"], int) else "NONE"
     return np.asarray(node.rerun(x, post_transform=none, **attributes)[-1])
 
 
-def _absolute(node: Evaluation, *names: str) -> dict[str, Any]:
+def absolute(node: Evaluation, *names: str) -> dict[str, Any]:
     given = {name: node.attributes[name] for name in names if name in node.attributes}
     return {
         name: np.abs(values) if isinstance(values, np.ndarray) else tuple(map(abs, values))
@@ -83,9 +64,9 @@ def _absolute(node: Evaluation, *names: str) -> dict[str, Any]:
 @error_rule("LinearClassifier", "LinearRegressor", domain=ML)
 def linear(node: Evaluation) -> list[Allowance]:
     x = node.inputs[0].astype(np.float64)
-    weights = _absolute(node, "coefficients", "intercepts", "rho")
-    magnitude = np.abs(_raw_scores(node, np.abs(x), **weights))
-    return _scored(node, _raw_scores(node, x), (x.shape[-1] + 2) * magnitude)
+    weights = absolute(node, "coefficients", "intercepts", "rho")
+    magnitude = np.abs(raw_scores(node, np.abs(x), **weights))
+    return scored(node, raw_scores(node, x), (x.shape[-1] + 2) * magnitude)
 
 
 def _margin_error(node: Evaluation, vectors: int) -> Array:
@@ -114,7 +95,7 @@ def _margin_error(node: Evaluation, vectors: int) -> Array:
 
 @error_rule("SVMRegressor", domain=ML)
 def svm_regressor(node: Evaluation) -> Allowance:
-    raw = _raw_scores(node, node.inputs[0], one_class=0)
+    raw = raw_scores(node, node.inputs[0], one_class=0)
     error = _margin_error(node, node.attributes["n_supports"])
     if node.attributes["one_class"]:  # the sign may flip
         return Work(1, 1 + 2 / _FLOAT_ROUNDING * (np.abs(raw) <= error * _FLOAT_ROUNDING))
@@ -126,7 +107,7 @@ def svm_classifier(node: Evaluation) -> list[Allowance]:
     vectors = sum(node.attributes.get("vectors_per_class", ()))
     if not vectors:
         return linear(node)
-    raw = _raw_scores(node, node.inputs[0], prob_a=(), prob_b=())
+    raw = raw_scores(node, node.inputs[0], prob_a=(), prob_b=())
     error = _margin_error(node, vectors)
     label = _label_budget(
         node, np.abs(raw).min(axis=1, initial=np.inf) <= error[:, 0] * _FLOAT_ROUNDING
@@ -135,16 +116,3 @@ def svm_classifier(node: Evaluation) -> list[Allowance]:
         # The probabilities come from an iteration that stops within 0.005 of its goal.
         raw, error = np.ones(1), error * np.abs(slopes).max() + 0.005 / _FLOAT_ROUNDING
     return [label, _transformed(node, raw, error)]
-
-
-@error_rule("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", domain=ML)
-def trees(node: Evaluation) -> list[Allowance]:
-    x, given = node.inputs[0], node.attributes
-    names = ("leaf_weights", "class_weights", "target_weights", "base_values")
-    weights = _absolute(node, *names, *(f"{name}_as_tensor" for name in names))
-    raw = _raw_scores(node, x)
-    magnitude = np.abs(_raw_scores(node, x, **weights)) + np.abs(raw)
-    if len(node.results) == 2 and raw.shape[1] == 2:  # one score may be derived from the other
-        magnitude = magnitude.max(axis=1, keepdims=True)
-    count = len(given.get("tree_roots") or set(given.get("nodes_treeids", ())))
-    return _scored(node, raw, (count + 2) * magnitude)

@@ -1,27 +1,12 @@
-"""The operators of ai.onnx.ml, where their text decides the answer."""
+"""Tree ensembles, where their text decides the answer."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.edge.notation import (
-    EXACT,
-    INF,
-    NAN,
-    EdgeCase,
-    f32,
-    f64,
-    i32,
-    i64,
-    node_case,
-    strings,
-    u8,
-)
-from onnx_conformance.kernels.schema import ML
-
-ml_case = partial(node_case, domain=ML)
+from onnx_conformance.cases.edge.families.ml_encoders import ml_case
+from onnx_conformance.cases.edge.notation import INF, NAN, EdgeCase, f32, f64, i64, u8
 
 
 def _stumps(vote: str, trees: int, **attributes: Any) -> dict[str, Any]:
@@ -46,7 +31,7 @@ def _regressor(name: str, rule: str, x: Any, y: Any, trees: int, **attributes: A
     return ml_case(f"treeensembleregressor_{name}", rule, op, 3, [x], [f32(y)], **attributes)
 
 
-_TREES = [
+CASES = [
     *(
         _regressor(
             f"{aggregate.lower()}_then_base",
@@ -153,128 +138,3 @@ _TREES = [
         leaf_weights=f32([10, 20, 30]),
     ),
 ]
-
-_PREPROCESSING = [
-    *(
-        ml_case(
-            f"normalizer_{norm.lower()}_{name}",
-            "A vector is one row, L1 sums magnitudes, and a divisor of zero leaves the row alone.",
-            "Normalizer",
-            1,
-            [x],
-            [f32(y)],
-            norm=norm,
-        )
-        for norm, name, x, y in [
-            ("MAX", "vector", i32([-8, 2, 4]), [-2, 0.5, 1]),
-            ("L1", "vector", f64([-1, 3]), [-0.25, 0.75]),
-            ("L2", "vector", f32([-5, 12]), [-5 / 13, 12 / 13]),
-            ("MAX", "zero_divisor", f32([[-3, 0], [1, 2]]), [[-3, 0], [0.5, 1]]),
-            ("L2", "zero_divisor", f32([[0, 0], [0, -2]]), [[0, 0], [0, -1]]),
-        ]
-    ),
-    ml_case(
-        "scaler_vector",
-        "The offset is subtracted before scaling, and a single value serves every feature.",
-        "Scaler",
-        1,
-        [i64([1, 2, 5])],
-        [f32([-3, 0, 9])],
-        offset=[2.0],
-        scale=[3.0],
-    ),
-    ml_case(
-        "imputer_nan_per_feature",
-        "NaN can be the value to replace, and each feature has its own replacement.",
-        "Imputer",
-        1,
-        [f32([[NAN, 0], [INF, NAN]])],
-        [f32([[7, 0], [INF, 8]])],
-        replaced_value_float=NAN,
-        imputed_value_floats=[7.0, 8.0],
-    ),
-    ml_case(
-        "featurevectorizer_vectors",
-        "1-D inputs are treated as [1, C].",
-        "FeatureVectorizer",
-        1,
-        [i32([1, 2]), i32([3])],
-        [f32([[1, 2, 3]])],
-        inputdimensions=[2, 1],
-    ),
-    ml_case(
-        "onehotencoder_unknown_category",
-        "The one stands at the category's place in the list, and an unknown one gives zeros.",
-        "OneHotEncoder",
-        1,
-        [f32([[4, -2, 3]])],
-        [f32([[[1, 0], [0, 1], [0, 0]]])],
-        cats_int64s=[4, -2],
-    ),
-    ml_case(
-        "labelencoder_2_compares_bits",
-        "Version 2 compares keys bit by bit, so NaN is found and -0 is not 0.",
-        "LabelEncoder",
-        2,
-        [f32([NAN, 0.0, -0.0])],
-        [i64([1, 2, -1])],
-        keys_floats=[NAN, 0.0],
-        values_int64s=[1, 2],
-    ),
-    ml_case(
-        "labelencoder_4_last_key_wins",
-        "If a key is repeated, the last one takes precedence.",
-        "LabelEncoder",
-        4,
-        [strings(["a", "b"])],
-        [i64([3, 2])],
-        keys_strings=["a", "b", "a"],
-        values_int64s=[1, 2, 3],
-    ),
-    ml_case(
-        "labelencoder_4_any_nan",
-        "A NaN key matches every NaN, whatever its bits.",
-        "LabelEncoder",
-        4,
-        [f32([NAN, -NAN, 1])],
-        [strings(["missing", "missing", "_Unused"])],
-        keys_floats=[NAN],
-        values_strings=["missing"],
-    ),
-    ml_case(
-        "zipmap_unsorted_keys",
-        "Each column goes with the key at its position.",
-        "ZipMap",
-        1,
-        [f32([[1, 2], [3, 4]])],
-        [[{9: np.float32(a), 4: np.float32(b)} for a, b in ((1, 2), (3, 4))]],
-        tolerance=EXACT,
-        classlabels_int64s=[9, 4],
-    ),
-]
-
-_LINEAR = [
-    ml_case(
-        "linearregressor_logistic_of_one_target",
-        "post_transform applies however many targets there are.",
-        "LinearRegressor",
-        1,
-        [f32([[0], [1]])],
-        [f32([[0.5], [0.75]])],
-        coefficients=[math.log(3)],
-        post_transform="LOGISTIC",
-    ),
-    ml_case(
-        "linearregressor_contiguous_targets",
-        "The coefficients of each target are contiguous.",
-        "LinearRegressor",
-        1,
-        [f32([[1, 10, 100]])],
-        [f32([[321.5, 654.25]])],
-        coefficients=[1.0, 2.0, 3.0, 4.0, 5.0, 6.0],
-        intercepts=[0.5, 0.25],
-        targets=2,
-    ),
-]
-
-CASES = [*_TREES, *_PREPROCESSING, *_LINEAR]

@@ -1,0 +1,11 @@
+"""Einsum, where each result is a sum of products."""
+
+import numpy as np
+
+from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule
+
+
+@error_rule("Einsum")
+def contraction(node: Evaluation) -> Work:
+    products = node.rerun(*(np.ones(x.shape) for x in node.inputs))[0]
+    return Work(products + len(node.inputs), node.on_magnitudes(*range(len(node.inputs))))

@@ -1,0 +1,5 @@
+"""Decoded pixels are exact."""
+
+from onnx_conformance.cases.tolerance.error_model import exact
+
+exact("ImageDecoder")

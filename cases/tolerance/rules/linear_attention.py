@@ -1,0 +1,54 @@
+"""LinearAttention and CausalConvWithState."""
+
+import numpy as np
+
+from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules.attention import roundoff, within
+from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.ops.attention import merge_heads, split_heads
+
+
+@error_rule("CausalConvWithState")
+def causal_convolution(node: Evaluation) -> list[Work | None]:
+    terms = node.inputs[1].shape[2] + 1 + (node.attributes["activation"] != "none") * FEW_ULPS
+    return [Work(terms, node.on_magnitudes(0, 1, 2, 3, activation="none")), None]
+
+
+@error_rule("LinearAttention")
+def linear_attention(node: Evaluation) -> list[Work]:
+    """Follows the norm of each column of the state, which the delta rule does not enlarge."""
+    query, key, value, past, decay, beta = node.inputs
+    attributes, rule = node.attributes, node.attributes["update_rule"]
+    heads = attributes.get("v_num_heads") or attributes["kv_num_heads"]
+    q = split_heads(query, attributes["q_num_heads"], "query")
+    k, v = split_heads(key, attributes["kv_num_heads"], "key"), split_heads(value, heads, "value")
+    d_k, readers = q.shape[3], max(heads, q.shape[1])
+    q_norm = np.linalg.norm(q, axis=3, keepdims=True).repeat(readers // q.shape[1], 1)
+    k_norm = np.linalg.norm(k, axis=3, keepdims=True).repeat(heads // k.shape[1], 1)
+    gain, terms = np.ones(k_norm.shape), np.full(k_norm.shape, 2.0)
+    added = k_norm * np.abs(v)
+    if "gated" in rule:
+        logs = split_heads(decay, heads, "decay")
+        gain = np.exp(logs.max(3, keepdims=True))
+        terms += 2 * FEW_ULPS + np.abs(np.log(np.where(gain > 0, gain, 1)))
+    if "delta" in rule:
+        rate = beta.swapaxes(1, 2)[..., None]
+        recalled = rate * np.square(k_norm)
+        gain, added = gain * np.maximum(1, np.abs(1 - recalled)), added * np.abs(rate)
+        terms += 2 + (d_k + 3) * np.abs(recalled)
+
+    size = np.zeros((*v.shape[:2], v.shape[3])) if past is None else np.linalg.norm(past, axis=2)
+    error, errors, sizes = np.zeros(size.shape), np.empty(v.shape), np.empty(v.shape)
+    for t in range(v.shape[2]):
+        size = sizes[:, :, t] = gain[:, :, t] * size + added[:, :, t]
+        error = errors[:, :, t] = gain[:, :, t] * error + terms[:, :, t] * size
+    read = (errors + (d_k + 3) * sizes).repeat(readers // heads, 1)
+    of_output = merge_heads(abs(attributes["scale"] or d_k**-0.5) * q_norm * read)
+
+    own, kept = node.input_type(0), node.input_type(0 if past is None else 3)
+    rounding = roundoff(own, kept) if node.schema.version < 29 else roundoff(DataType.FLOAT)
+    return [
+        within(rounding * of_output, own),
+        within(rounding * error[:, :, None], kept),
+        within(rounding * errors.swapaxes(1, 2)[:, :, :, None], kept),
+    ]

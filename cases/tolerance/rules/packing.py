@@ -1,0 +1,5 @@
+"""Packing only moves bits, and DequantizePacked's text fixes every rounding."""
+
+from onnx_conformance.cases.tolerance.error_model import exact
+
+exact("Pack", "Unpack", "DequantizePacked")
