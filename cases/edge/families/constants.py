@@ -1,27 +1,28 @@
 """Operators that make a tensor from attributes, a shape or a range."""
 
+from functools import partial
+
 import numpy as np
 
 from onnx_conformance.cases.edge.families.arithmetic import BIG
 from onnx_conformance.cases.edge.notation import f32, i32, i64, node_case, strings
 
+_constant = partial(node_case, op="Constant", opset=13)
+_range = partial(node_case, op="Range", opset=11)
+
 CASES = [
-    node_case(
+    _constant(
         "constant_value_ints_above_2p53",
         "value_ints gives a 1-D int64 tensor of exactly those integers.",
-        "Constant",
-        13,
-        [],
-        [i64([BIG, -BIG])],
+        inputs=[],
+        expected=[i64([BIG, -BIG])],
         value_ints=[BIG, -BIG],
     ),
-    node_case(
+    _constant(
         "constant_value_string_is_scalar",
         "value_string gives a scalar, and its text is UTF-8.",
-        "Constant",
-        13,
-        [],
-        [strings("größe")],
+        inputs=[],
+        expected=[strings("größe")],
         value_string="größe",
     ),
     node_case(
@@ -42,20 +43,16 @@ CASES = [
         k=-2,
         dtype=7,
     ),
-    node_case(
+    _range(
         "range_int64_above_2p53",
         "The length is ceil((limit - start) / delta), here ceil(3/2), however large the bounds.",
-        "Range",
-        11,
-        [i64(2**60), i64(2**60 + 3), i64(2)],
-        [i64([2**60, 2**60 + 2])],
+        inputs=[i64(2**60), i64(2**60 + 3), i64(2)],
+        expected=[i64([2**60, 2**60 + 2])],
     ),
-    node_case(
+    _range(
         "range_delta_away_from_limit",
         "A negative number of elements counts as none.",
-        "Range",
-        11,
-        [i32(2), i32(9), i32(-3)],
-        [i32([])],
+        inputs=[i32(2), i32(9), i32(-3)],
+        expected=[i32([])],
     ),
 ]

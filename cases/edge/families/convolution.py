@@ -1,54 +1,49 @@
 """Convolutions: padding, groups, biases and zero points."""
 
+from functools import partial
+
 from onnx_conformance.cases.edge.notation import EXACT, f32, i8, i32, i64, node_case, u8
 
+_conv = partial(node_case, op="Conv", opset=22)
+_conv_transpose = partial(node_case, op="ConvTranspose", opset=22)
+
 CASES = [
-    node_case(
+    _conv(
         "conv_same_pads_for_the_dilated_kernel",
         "Two taps at dilation 4 span 5 elements, so SAME pads 2 on each side.",
-        "Conv",
-        22,
-        [f32([[[1, 2, 3, 4, 5]]]), f32([[[100, 1]]])],
-        [f32([[[3, 4, 105, 200, 300]]])],
+        inputs=[f32([[[1, 2, 3, 4, 5]]]), f32([[[100, 1]]])],
+        expected=[f32([[[3, 4, 105, 200, 300]]])],
         auto_pad="SAME_LOWER",
         dilations=[4],
     ),
-    node_case(
+    _conv(
         "conv_same_lower_odd_pad_first",
         "SAME_LOWER gives ceil(4 / 2) outputs, and puts its one pad at the start.",
-        "Conv",
-        22,
-        [f32([[[1, 2, 3, 4]]]), f32([[[100, 10, 1]]])],
-        [f32([[[12, 234]]])],
+        inputs=[f32([[[1, 2, 3, 4]]]), f32([[[100, 10, 1]]])],
+        expected=[f32([[[12, 234]]])],
         auto_pad="SAME_LOWER",
         strides=[2],
     ),
-    node_case(
+    _conv(
         "conv_valid_drops_the_remainder",
         "VALID never pads, so an element that no whole window reaches is left out.",
-        "Conv",
-        22,
-        [f32([[[1, 2, 3, 4, 5, 6, 7]]]), f32([[[10, 1]]])],
-        [f32([[[12, 45]]])],
+        inputs=[f32([[[1, 2, 3, 4, 5, 6, 7]]]), f32([[[10, 1]]])],
+        expected=[f32([[[12, 45]]])],
         auto_pad="VALID",
         strides=[3],
     ),
-    node_case(
+    _conv(
         "conv_groups_with_bias",
         "Consecutive feature maps share a group of channels, and each has its own bias.",
-        "Conv",
-        22,
-        [f32([[[1, 2], [3, 4]]]), f32([[[1]], [[2]], [[10]], [[20]]]), f32([0.5, 0, -1, 1])],
-        [f32([[[1.5, 2.5], [2, 4], [29, 39], [61, 81]]])],
+        inputs=[f32([[[1, 2], [3, 4]]]), f32([[[1]], [[2]], [[10]], [[20]]]), f32([0.5, 0, -1, 1])],
+        expected=[f32([[[1.5, 2.5], [2, 4], [29, 39], [61, 81]]])],
         group=2,
     ),
-    node_case(
+    _conv(
         "conv_pads_list_starts_then_ends",
         "pads [1, 0, 0, 2] add a row above and two columns on the right.",
-        "Conv",
-        22,
-        [f32([[[[3]]]]), f32([[[[2]]]]), f32([1])],
-        [f32([[[[1, 1, 1], [7, 1, 1]]]])],
+        inputs=[f32([[[[3]]]]), f32([[[[2]]]]), f32([1])],
+        expected=[f32([[[[1, 1, 1], [7, 1, 1]]]])],
         pads=[1, 0, 0, 2],
     ),
     node_case(
@@ -71,27 +66,23 @@ CASES = [
         ],
         [u8([[[[105, 203]], [[88, 255]]]])],
     ),
-    node_case(
+    _conv_transpose(
         "convtranspose_groups_with_several_maps",
         "W is C x M/group x k, so each group's channels are summed into that group's own maps.",
-        "ConvTranspose",
-        22,
-        [
+        inputs=[
             f32([[[1], [2], [3], [4]]]),
             f32([[[1], [2]], [[10], [20]], [[3], [4]], [[30], [40]]]),
             f32([0, 1, 2, 3]),
         ],
-        [f32([[[21], [43], [131], [175]]])],
+        expected=[f32([[[21], [43], [131], [175]]])],
         group=2,
     ),
     *(
-        node_case(
+        _conv_transpose(
             f"convtranspose_output_shape_odd_crop_{auto_pad.lower()}",
             "Of [1, 2, 13, 20, 30], the odd unit comes off the end only with SAME_UPPER.",
-            "ConvTranspose",
-            22,
-            [f32([[[1, 10]]]), f32([[[1, 2, 3]]])],
-            [f32([[expected]])],
+            inputs=[f32([[[1, 10]]]), f32([[[1, 2, 3]]])],
+            expected=[f32([[expected]])],
             auto_pad=auto_pad,
             output_shape=[4],
             strides=[2],
@@ -102,13 +93,11 @@ CASES = [
             ("SAME_UPPER", [1, 2, 13, 20]),
         ]
     ),
-    node_case(
+    _conv_transpose(
         "convtranspose_output_padding_restores_values",
         "output_padding selects computed values that pads cut off. It does not append zeros.",
-        "ConvTranspose",
-        22,
-        [f32([[[1, 10]]]), f32([[[1, 2, 3]]])],
-        [f32([[[2, 13, 20, 30]]])],
+        inputs=[f32([[[1, 10]]]), f32([[[1, 2, 3]]])],
+        expected=[f32([[[2, 13, 20, 30]]])],
         output_padding=[1],
         pads=[1, 1],
         strides=[2],

@@ -1,5 +1,7 @@
 """Non-maximum suppression and regions of interest."""
 
+from functools import partial
+
 import numpy as np
 
 from onnx_conformance.cases.edge.notation import f32, i64, node_case
@@ -7,30 +9,26 @@ from onnx_conformance.cases.edge.notation import f32, i64, node_case
 _APART = f32([[[0, 0, 1, 1], [2, 2, 3, 3], [4, 4, 5, 5]]])
 _RAMP = f32(np.arange(16).reshape(1, 1, 4, 4))
 
+_non_max_suppression = partial(node_case, op="NonMaxSuppression", opset=11)
+
 CASES = [
-    node_case(
+    _non_max_suppression(
         "nonmaxsuppression_score_at_threshold",
         "Only boxes with a score less than score_threshold are removed.",
-        "NonMaxSuppression",
-        11,
-        [_APART, f32([[[0.25, 0.5, 0.75]]]), i64([3]), f32([0.5]), f32([0.5])],
-        [i64([[0, 0, 2], [0, 0, 1]])],
+        inputs=[_APART, f32([[[0.25, 0.5, 0.75]]]), i64([3]), f32([0.5]), f32([0.5])],
+        expected=[i64([[0, 0, 2], [0, 0, 1]])],
     ),
-    node_case(
+    _non_max_suppression(
         "nonmaxsuppression_negative_scores",
         "Without score_threshold, no box is removed for its score.",
-        "NonMaxSuppression",
-        11,
-        [_APART, f32([[[-3, -1, -2]]]), i64([2])],
-        [i64([[0, 0, 1], [0, 0, 2]])],
+        inputs=[_APART, f32([[[-3, -1, -2]]]), i64([2])],
+        expected=[i64([[0, 0, 1], [0, 0, 2]])],
     ),
-    node_case(
+    _non_max_suppression(
         "nonmaxsuppression_only_selected_boxes_suppress",
         "A box that overlaps only a suppressed box is kept.",
-        "NonMaxSuppression",
-        11,
-        [f32([[[0, 0, 1, 2], [1, 3, 0, 1], [0, 2, 1, 4]]]), f32([[[3, 2, 1]]]), i64([3])],
-        [i64([[0, 0, 0], [0, 0, 2]])],
+        inputs=[f32([[[0, 0, 1, 2], [1, 3, 0, 1], [0, 2, 1, 4]]]), f32([[[3, 2, 1]]]), i64([3])],
+        expected=[i64([[0, 0, 0], [0, 0, 2]])],
     ),
     node_case(
         "roialign_max_of_constant_image",

@@ -1,27 +1,31 @@
 """Choosing elements by index or by value."""
 
+from functools import partial
+
 from onnx_conformance.cases.edge.notation import NAN, booleans, f32, i32, i64, node_case, strings
 
 BIG = 2**53
 GRID = f32([[1, 2, 3], [4, 5, 6], [7, 8, 9]])
 
+_gather = partial(node_case, op="Gather", opset=13)
+_gather_nd = partial(node_case, op="GatherND", opset=13)
+_non_zero = partial(node_case, op="NonZero", opset=13)
+_one_hot = partial(node_case, op="OneHot", opset=11)
+_unique = partial(node_case, op="Unique", opset=11)
+
 CASES = [
-    node_case(
+    _gather(
         "gather_negative_scalar_index",
         "A scalar index removes the axis, and a negative one counts from its end.",
-        "Gather",
-        13,
-        [GRID, i32(-3)],
-        [f32([1, 4, 7])],
+        inputs=[GRID, i32(-3)],
+        expected=[f32([1, 4, 7])],
         axis=-1,
     ),
-    node_case(
+    _gather(
         "gather_no_indices",
         "The shape of indices takes the place of the axis, even when it is empty.",
-        "Gather",
-        13,
-        [GRID, i64([[], []])],
-        [f32([]).reshape(3, 2, 0)],
+        inputs=[GRID, i64([[], []])],
+        expected=[f32([]).reshape(3, 2, 0)],
         axis=1,
     ),
     node_case(
@@ -32,22 +36,18 @@ CASES = [
         [GRID, i64([[-1, 0], [1, -3], [0, 2], [-2, -2]])],
         [f32([[7, 2], [4, 2], [1, 8], [4, 5]])],
     ),
-    node_case(
+    _gather_nd(
         "gathernd_two_batch_dims",
         "Each tuple indexes its own batch, and a negative entry counts from the end of its axis.",
-        "GatherND",
-        13,
-        [i32(range(12)).reshape(2, 2, 3), i64([[[-1], [0]], [[-3], [-2]]])],
-        [i32([[2, 3], [6, 10]])],
+        inputs=[i32(range(12)).reshape(2, 2, 3), i64([[[-1], [0]], [[-3], [-2]]])],
+        expected=[i32([[2, 3], [6, 10]])],
         batch_dims=2,
     ),
-    node_case(
+    _gather_nd(
         "gathernd_several_tuples_per_batch",
         "The output has the shape indices.shape[:-1] + data.shape[b+k:].",
-        "GatherND",
-        13,
-        [i32(range(12)).reshape(2, 3, 2), i64([[[-1], [0]], [[1], [-3]]])],
-        [i32([[[4, 5], [0, 1]], [[8, 9], [6, 7]]])],
+        inputs=[i32(range(12)).reshape(2, 3, 2), i64([[[-1], [0]], [[1], [-3]]])],
+        expected=[i32([[[4, 5], [0, 1]], [[8, 9], [6, 7]]])],
         batch_dims=1,
     ),
     node_case(
@@ -59,37 +59,29 @@ CASES = [
         [f32([[2], [5], [8]])],
         axis=-1,
     ),
-    node_case(
+    _non_zero(
         "nonzero_scalar",
         "For a scalar the output has the shape (0, N), unlike in numpy.",
-        "NonZero",
-        13,
-        [f32(5)],
-        [i64([]).reshape(0, 1)],
+        inputs=[f32(5)],
+        expected=[i64([]).reshape(0, 1)],
     ),
-    node_case(
+    _non_zero(
         "nonzero_negative_zero_and_nan",
         "As in numpy, -0 is zero and NaN is not.",
-        "NonZero",
-        13,
-        [f32([-0.0, NAN, 0, -1])],
-        [i64([[1, 3]])],
+        inputs=[f32([-0.0, NAN, 0, -1])],
+        expected=[i64([[1, 3]])],
     ),
-    node_case(
+    _one_hot(
         "onehot_indices_out_of_range",
         "Indices in [-depth, -1] count from the end, and those further out give only off values.",
-        "OneHot",
-        11,
-        [i64([-3, -4, 3, 2**32 + 1]), i64(3), f32([5, 7])],
-        [f32([[7, 5, 5], [5, 5, 5], [5, 5, 5], [5, 5, 5]])],
+        inputs=[i64([-3, -4, 3, 2**32 + 1]), i64(3), f32([5, 7])],
+        expected=[f32([[7, 5, 5], [5, 5, 5], [5, 5, 5], [5, 5, 5]])],
     ),
-    node_case(
+    _one_hot(
         "onehot_fractional_depth_and_indices",
         "depth and indices of a float type are cast to int64 before use.",
-        "OneHot",
-        11,
-        [f32([1.25, 0.25]), f32(2.25), f32([0, 1])],
-        [f32([[0, 1], [1, 0]])],
+        inputs=[f32([1.25, 0.25]), f32(2.25), f32([0, 1])],
+        expected=[f32([[0, 1], [1, 0]])],
         axis=0,
     ),
     node_case(
@@ -102,21 +94,17 @@ CASES = [
         axis=-2,
         sorted=0,
     ),
-    node_case(
+    _unique(
         "unique_int64_above_2p53",
         "Integers that one double would stand for are still distinct.",
-        "Unique",
-        11,
-        [i64([BIG + 1, BIG, BIG + 1])],
-        [i64([BIG, BIG + 1]), i64([1, 0]), i64([1, 0, 1]), i64([1, 2])],
+        inputs=[i64([BIG + 1, BIG, BIG + 1])],
+        expected=[i64([BIG, BIG + 1]), i64([1, 0]), i64([1, 0, 1]), i64([1, 2])],
     ),
-    node_case(
+    _unique(
         "unique_strings_only_counts",
         "The input is flattened and sorted, whichever optional outputs are asked for.",
-        "Unique",
-        11,
-        [strings([["b", "ab"], ["b", "a"]])],
-        [strings(["a", "ab", "b"]), None, None, i64([1, 1, 2])],
+        inputs=[strings([["b", "ab"], ["b", "a"]])],
+        expected=[strings(["a", "ab", "b"]), None, None, i64([1, 1, 2])],
     ),
     node_case(
         "reversesequence_length_zero",

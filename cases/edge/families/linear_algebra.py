@@ -1,53 +1,48 @@
 """Matrix products and determinants: exact integers, vectors and empty dimensions."""
 
+from functools import partial
+
 from onnx_conformance.cases.edge.notation import INF, NAN, f32, i64, node_case
 
 ROOT = 2**27 + 1
 SQUARE = 2**54 + 2**28 + 1
 EXACT_INTEGERS = "An integer result that fits its type is exact, also where a double is not."
 
+_matmul = partial(node_case, op="MatMul", opset=13)
+_gemm = partial(node_case, op="Gemm", opset=13)
+
 CASES = [
-    node_case(
+    _matmul(
         "matmul_int64_is_exact",
         EXACT_INTEGERS,
-        "MatMul",
-        13,
-        [i64([[ROOT, 1]]), i64([[ROOT], [2]])],
-        [i64([[SQUARE + 2]])],
+        inputs=[i64([[ROOT, 1]]), i64([[ROOT], [2]])],
+        expected=[i64([[SQUARE + 2]])],
     ),
-    node_case(
+    _gemm(
         "gemm_int64_is_exact",
         EXACT_INTEGERS,
-        "Gemm",
-        13,
-        [i64([[ROOT]]), i64([[ROOT]]), i64([4])],
-        [i64([[3 * SQUARE + 2]])],
+        inputs=[i64([[ROOT]]), i64([[ROOT]]), i64([4])],
+        expected=[i64([[3 * SQUARE + 2]])],
         alpha=3.0,
         beta=0.5,
     ),
-    node_case(
+    _matmul(
         "matmul_vector_by_stack",
         "A 1-D factor leaves no axis in the result.",
-        "MatMul",
-        13,
-        [f32([1, 10]), f32([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])],
-        [f32([[31, 42], [75, 86]])],
+        inputs=[f32([1, 10]), f32([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])],
+        expected=[f32([[31, 42], [75, 86]])],
     ),
-    node_case(
+    _matmul(
         "matmul_zero_times_infinity",
         "A zero factor is multiplied like any other.",
-        "MatMul",
-        13,
-        [f32([[0, 1], [1, 1]]), f32([[INF], [1]])],
-        [f32([[NAN], [INF]])],
+        inputs=[f32([[0, 1], [1, 1]]), f32([[INF], [1]])],
+        expected=[f32([[NAN], [INF]])],
     ),
-    node_case(
+    _gemm(
         "gemm_empty_inner_dimension",
         "A sum of no products is 0, and beta * C is still added.",
-        "Gemm",
-        13,
-        [f32([[], []]), f32([[], [], []]), f32([[1], [2]])],
-        [f32([[3, 3, 3], [6, 6, 6]])],
+        inputs=[f32([[], []]), f32([[], [], []]), f32([[1], [2]])],
+        expected=[f32([[3, 3, 3], [6, 6, 6]])],
         beta=3.0,
         transB=1,
     ),

@@ -1,6 +1,7 @@
 """Quantisation: ties, saturation, precision and blocks."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,50 +15,43 @@ def _integer_target_cases() -> Iterator[EdgeCase]:
         target = DataType[name]
         lowest, highest = target.integer_range
         parameters = [f32(0.5), np.array(3, target.dtype)]
-        yield node_case(
+        yield _quantize_linear_21(
             f"quantizelinear_{target}_ties_before_zero_point",
             "The quotient rounds half to even, and only then is the odd zero point added.",
-            "QuantizeLinear",
-            21,
-            [f32([0.25, 0.75, 1.25, -0.25, -0.75]), *parameters],
-            [np.array([3, 5, 5, 3, 1], target.dtype)],
+            inputs=[f32([0.25, 0.75, 1.25, -0.25, -0.75]), *parameters],
+            expected=[np.array([3, 5, 5, 3, 1], target.dtype)],
         )
-        yield node_case(
+        yield _quantize_linear_21(
             f"quantizelinear_{target}_saturates_from_afar",
             "Results saturate, also from beyond the range of int32.",
-            "QuantizeLinear",
-            21,
-            [f32([3e9, -3e9, 1e30, INF, -INF]), *parameters],
-            [np.array([highest, lowest, highest, highest, lowest], target.dtype)],
+            inputs=[f32([3e9, -3e9, 1e30, INF, -INF]), *parameters],
+            expected=[np.array([highest, lowest, highest, highest, lowest], target.dtype)],
         )
 
+
+_quantize_linear_23 = partial(node_case, op="QuantizeLinear", opset=23)
+_quantize_linear_21 = partial(node_case, op="QuantizeLinear", opset=21)
 
 CASES = [
     *_integer_target_cases(),
-    node_case(
+    _quantize_linear_23(
         "quantizelinear_23_divides_in_scale_type",
         "With a float16 scale the quotient 5/3 * 2048 is the float16 3414, not 3413.33.",
-        "QuantizeLinear",
-        23,
-        [f16([10240]), f16(3), np.array(0, np.int16)],
-        [np.array([3414], np.int16)],
+        inputs=[f16([10240]), f16(3), np.array(0, np.int16)],
+        expected=[np.array([3414], np.int16)],
     ),
-    node_case(
+    _quantize_linear_23(
         "quantizelinear_precision_overrides_scale_type",
         "With precision=FLOAT the quotient of two float16 values is 3413.33.",
-        "QuantizeLinear",
-        23,
-        [f16([10240]), f16(3), np.array(0, np.int16)],
-        [np.array([3413], np.int16)],
+        inputs=[f16([10240]), f16(3), np.array(0, np.int16)],
+        expected=[np.array([3413], np.int16)],
         precision=DataType.FLOAT.value,
     ),
-    node_case(
+    _quantize_linear_21(
         "quantizelinear_short_last_block",
         "Each scale serves block_size elements, and the last one serves what is left.",
-        "QuantizeLinear",
-        21,
-        [f32([[8, 8, 8, 8]]), f32([[2, 4]]), i8([[0, -5]])],
-        [i8([[4, 4, 4, -3]])],
+        inputs=[f32([[8, 8, 8, 8]]), f32([[2, 4]]), i8([[0, -5]])],
+        expected=[i8([[4, 4, 4, -3]])],
         axis=-1,
         block_size=3,
     ),

@@ -1,5 +1,7 @@
 """Sequences and optionals."""
 
+from functools import partial
+
 from onnx_conformance.cases.edge.notation import booleans, f32, graph_case, i32, i64, node_case
 from onnx_conformance.cases.models.building import optional
 from onnx_conformance.kernels.datatypes import DataType
@@ -8,30 +10,27 @@ from onnx_conformance.kernels.values import sequence_of
 A, B, C = i64([1]), i64([2, 3]), i64([4, 5, 6])
 NO_INTEGERS = sequence_of([], DataType.INT64)
 
+_sequence_insert = partial(node_case, op="SequenceInsert", opset=11)
+_split_to_sequence = partial(node_case, op="SplitToSequence", opset=11)
+
 CASES = [
-    node_case(
+    _sequence_insert(
         "sequenceinsert_position_equals_length",
         "position may be n, which inserts at the back.",
-        "SequenceInsert",
-        11,
-        [[A, B], C, i32(2)],
-        [[A, B, C]],
+        inputs=[[A, B], C, i32(2)],
+        expected=[[A, B, C]],
     ),
-    node_case(
+    _sequence_insert(
         "sequenceinsert_minus_one_before_last",
         "-1 is the position of the last tensor, so the new one goes before it.",
-        "SequenceInsert",
-        11,
-        [[A, B], C, i64(-1)],
-        [[A, C, B]],
+        inputs=[[A, B], C, i64(-1)],
+        expected=[[A, C, B]],
     ),
-    node_case(
+    _sequence_insert(
         "sequenceinsert_into_empty_at_zero",
         "0 is a valid position in an empty sequence.",
-        "SequenceInsert",
-        11,
-        [NO_INTEGERS, A, i64(0)],
-        [[A]],
+        inputs=[NO_INTEGERS, A, i64(0)],
+        expected=[[A]],
     ),
     node_case(
         "sequenceerase_only_element",
@@ -58,41 +57,33 @@ CASES = [
         [NO_INTEGERS],
         dtype=7,
     ),
-    node_case(
+    _split_to_sequence(
         "splittosequence_scalar_split_ignores_keepdims",
         "keepdims is ignored when split is given, even a split of 1.",
-        "SplitToSequence",
-        11,
-        [f32([[1, 2], [3, 4]]), i64(1)],
-        [[f32([[1], [3]]), f32([[2], [4]])]],
+        inputs=[f32([[1, 2], [3, 4]]), i64(1)],
+        expected=[[f32([[1], [3]]), f32([[2], [4]])]],
         axis=-1,
         keepdims=0,
     ),
-    node_case(
+    _split_to_sequence(
         "splittosequence_lengths_ignore_keepdims",
         "keepdims is ignored when split lists the lengths.",
-        "SplitToSequence",
-        11,
-        [B, i64([1, 1])],
-        [[i64([2]), i64([3])]],
+        inputs=[B, i64([1, 1])],
+        expected=[[i64([2]), i64([3])]],
         keepdims=0,
     ),
-    node_case(
+    _split_to_sequence(
         "splittosequence_into_scalars",
         "Without split and with keepdims=0, a vector falls into scalars.",
-        "SplitToSequence",
-        11,
-        [B],
-        [[i64(2), i64(3)]],
+        inputs=[B],
+        expected=[[i64(2), i64(3)]],
         keepdims=0,
     ),
-    node_case(
+    _split_to_sequence(
         "splittosequence_short_last_chunk",
         "Only the last chunk may be smaller than a scalar split.",
-        "SplitToSequence",
-        11,
-        [C, i32(2)],
-        [[i64([4, 5]), i64([6])]],
+        inputs=[C, i32(2)],
+        expected=[[i64([4, 5]), i64([6])]],
     ),
     node_case(
         "concatfromsequence_new_last_axis",

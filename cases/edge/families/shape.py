@@ -1,9 +1,15 @@
 """Operators that report a shape, or rearrange and repeat elements."""
 
+from functools import partial
+
 from onnx_conformance.cases.edge.families.arithmetic import BIG
 from onnx_conformance.cases.edge.notation import f32, i64, node_case, strings
 
 SIX = f32([1, 2, 3, 4, 5, 6])
+
+_reshape = partial(node_case, op="Reshape", opset=21)
+_flatten = partial(node_case, op="Flatten", opset=21)
+_expand = partial(node_case, op="Expand", opset=13)
 
 CASES = [
     node_case(
@@ -17,46 +23,36 @@ CASES = [
         end=9,
     ),
     node_case("size_of_scalar", "A scalar has one element.", "Size", 21, [f32(7)], [i64(1)]),
-    node_case(
+    _reshape(
         "reshape_zero_copies_beside_inferred",
         "A 0 copies the input's dimension at that position before -1 is worked out.",
-        "Reshape",
-        21,
-        [SIX.reshape(1, 2, 3), i64([-1, 0])],
-        [SIX.reshape(3, 2)],
+        inputs=[SIX.reshape(1, 2, 3), i64([-1, 0])],
+        expected=[SIX.reshape(3, 2)],
     ),
-    node_case(
+    _reshape(
         "reshape_empty_infers_zero",
         "With no elements, -1 beside a dimension of 5 stands for 0.",
-        "Reshape",
-        21,
-        [f32([]).reshape(0, 3), i64([5, -1])],
-        [f32([]).reshape(5, 0)],
+        inputs=[f32([]).reshape(0, 3), i64([5, -1])],
+        expected=[f32([]).reshape(5, 0)],
     ),
-    node_case(
+    _reshape(
         "reshape_to_scalar",
         "An empty shape converts to a scalar.",
-        "Reshape",
-        21,
-        [f32([[4]]), i64([])],
-        [f32(4)],
+        inputs=[f32([[4]]), i64([])],
+        expected=[f32(4)],
     ),
-    node_case(
+    _flatten(
         "flatten_axis_equals_rank",
         "axis may equal the rank, which leaves an inner dimension of 1.",
-        "Flatten",
-        21,
-        [SIX.reshape(2, 3)],
-        [SIX.reshape(6, 1)],
+        inputs=[SIX.reshape(2, 3)],
+        expected=[SIX.reshape(6, 1)],
         axis=2,
     ),
-    node_case(
+    _flatten(
         "flatten_empty_keeps_inner_size",
         "The inner dimension is the product of those from axis on, also in an empty tensor.",
-        "Flatten",
-        21,
-        [f32([]).reshape(0, 2, 3)],
-        [f32([]).reshape(0, 6)],
+        inputs=[f32([]).reshape(0, 2, 3)],
+        expected=[f32([]).reshape(0, 6)],
     ),
     node_case(
         "squeeze_1_keeps_unlisted_axes",
@@ -94,21 +90,17 @@ CASES = [
         [strings([[["a", "c"]], [["b", "d"]]])],
         perm=[1, 2, 0],
     ),
-    node_case(
+    _expand(
         "expand_shape_smaller_than_input",
         "Broadcasting goes both ways: a 1 in shape, or a missing dimension, keeps the input's.",
-        "Expand",
-        13,
-        [f32([[[1], [2]]]), i64([1, 2])],
-        [f32([[[1, 1], [2, 2]]])],
+        inputs=[f32([[[1], [2]]]), i64([1, 2])],
+        expected=[f32([[[1, 1], [2, 2]]])],
     ),
-    node_case(
+    _expand(
         "expand_one_to_zero",
         "A dimension of 1 broadcasts to 0.",
-        "Expand",
-        13,
-        [f32([[1, 2]]), i64([0, 1])],
-        [f32([]).reshape(0, 2)],
+        inputs=[f32([[1, 2]]), i64([0, 1])],
+        expected=[f32([]).reshape(0, 2)],
     ),
     node_case(
         "tile_zero_repeats",

@@ -1,5 +1,7 @@
 """The softmax family on both sides of opset 13."""
 
+from functools import partial
+
 import numpy as np
 
 from onnx_conformance.cases.edge.notation import INF, f32, node_case
@@ -11,6 +13,8 @@ _FLATTENED = {
     "LogSoftmax": np.log(_SHARES_BY_BATCH),
     "Hardmax": f32([[[0, 1], [0, 0]], [[0, 0], [0, 1]]]),
 }
+
+_softmax = partial(node_case, op="Softmax", opset=13)
 
 CASES = [
     *(
@@ -25,30 +29,24 @@ CASES = [
         for op, expected in _FLATTENED.items()
         for opset in (9, 11)
     ),
-    node_case(
+    _softmax(
         "softmax_13_one_axis_only",
         "Since opset 13 only the named axis is normalised.",
-        "Softmax",
-        13,
-        [np.log(_ODDS)],
-        [_ODDS / f32([[[4, 4]], [[6, 10]]])],
+        inputs=[np.log(_ODDS)],
+        expected=[_ODDS / f32([[[4, 4]], [[6, 10]]])],
         axis=1,
     ),
-    node_case(
+    _softmax(
         "softmax_masked_elements",
         "exp(-inf) is 0, so a masked element gets nothing.",
-        "Softmax",
-        13,
-        [f32([-INF, 5, 5])],
-        [f32([0, 0.5, 0.5])],
+        inputs=[f32([-INF, 5, 5])],
+        expected=[f32([0, 0.5, 0.5])],
     ),
-    node_case(
+    _softmax(
         "softmax_empty_axis",
         "The output has the shape of the input, also when that is empty.",
-        "Softmax",
-        13,
-        [f32([[], []])],
-        [f32([[], []])],
+        inputs=[f32([[], []])],
+        expected=[f32([[], []])],
     ),
     node_case(
         "hardmax_only_minus_infinity",
