@@ -1,7 +1,8 @@
 """Functions of one tensor, where a naive formula overflows, cancels or loses a sign."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
 from onnx_conformance.cases.case import Tolerance
 from onnx_conformance.cases.edge.families.arithmetic import BIG, INTEGERS, all_bits_case, exact_case
@@ -20,7 +21,7 @@ _LARGE = {
 }
 
 
-def large_argument_case(op: str, x: Sequence[float], y: Sequence[float]) -> EdgeCase:
+def large_argument_case(op: str, x: Any, y: Any) -> EdgeCase:
     rule = "The result is defined even where a step of the textbook formula overflows."
     return node_case(f"{op.lower()}_large_arguments", rule, op, 22, [f32(x)], [f32(y)])
 

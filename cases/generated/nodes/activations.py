@@ -7,13 +7,11 @@ from onnx_conformance.cases.generated.nodes.broadcasting import PAIRS, floats, i
 from onnx_conformance.cases.generated.notation import Choice, Draw, Sample, Shape, generator
 from onnx_conformance.kernels.datatypes import Array
 
-unary.rounded("Gelu", "HardSwish", "Mish", "Sigmoid", "Softplus", "Softsign")(unary.function)
-unary.rounded("Elu", "LeakyRelu", attributes={"alpha": (1.7, None, -0.5, 0.0)})(unary.function)
-unary.rounded("Celu", "Swish", attributes={"alpha": (1.25, None, -1.0)})(unary.function)
-unary.rounded("Selu", attributes={"alpha": (2.5, None), "gamma": (0.7, None, -1.5)})(unary.function)
-unary.rounded("HardSigmoid", attributes={"alpha": (0.3, None, -0.5), "beta": (0.6, None)})(
-    unary.function
-)
+unary.functions("Gelu", "HardSwish", "Mish", "Sigmoid", "Softplus", "Softsign")
+unary.functions("Elu", "LeakyRelu", attributes={"alpha": (1.7, None, -0.5, 0.0)})
+unary.functions("Celu", "Swish", attributes={"alpha": (1.25, None, -1.0)})
+unary.functions("Selu", attributes={"alpha": (2.5, None), "gamma": (0.7, None, -1.5)})
+unary.functions("HardSigmoid", attributes={"alpha": (0.3, None, -0.5), "beta": (0.6, None)})
 unary.exact("Relu")(unary.sign_based)
 
 

@@ -5,13 +5,9 @@ import numpy as np
 from onnx_conformance.cases.generated.nodes import unary
 from onnx_conformance.cases.generated.notation import WIDE, Draw, Sample, generator
 
-unary.rounded("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Sin", "Tan")(
-    unary.function
-)
-unary.rounded("Cosh", "Sinh", "Erf", "Exp", "Expm1", "Log", "Log1p", "Reciprocal", "Sqrt")(
-    unary.function
-)
-unary.rounded("Tanh", since=6)(unary.function)
+unary.functions("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Sin", "Tan")
+unary.functions("Cosh", "Sinh", "Erf", "Exp", "Expm1", "Log", "Log1p", "Reciprocal", "Sqrt")
+unary.functions("Tanh", since=6)
 unary.exact("Abs", "Neg", "Sign")(unary.sign_based)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -88,10 +89,15 @@ def argument(draw: Draw, inputs: str) -> Array:
     return including(draw, round_to(x, draw.type()), (*zero, *_SPECIAL.get(op, ())))
 
 
-def function(draw: Draw, inputs: str) -> Sample:
+def _function(draw: Draw, inputs: str) -> Sample:
     if draw.type().is_integer:  # Erf-9, where only erf(0) is a whole number
         return Sample(np.zeros(SHAPES[inputs], draw.type().dtype))
     return Sample(argument(draw, inputs))
+
+
+def functions(*ops: str, **options: Any) -> None:
+    """Register operators that need no more than an `argument` in their domain."""
+    rounded(*ops, **options)(_function)
 
 
 def sign_based(draw: Draw, inputs: str) -> Sample:

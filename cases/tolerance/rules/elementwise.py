@@ -13,7 +13,6 @@ from onnx_conformance.cases.tolerance.error_model import (
 
 exact("Abs", "Neg", "Sign", "Ceil", "Floor", "Round")
 
-
 FITTED = 4  # roundings of size 1, in a polynomial or rational fit
 
 
