@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import fed_inputs
 from onnx_conformance.cases.models.building import NodeCall
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.value_types import TensorType
 

@@ -43,6 +43,9 @@ class DataSet:
     budgets: tuple[Tensor | None, ...] = ()
 
 
+Expect: TypeAlias = Callable[["Case", DataSet, Sequence[Value]], DataSet]
+
+
 class BrokenProperty(Exception):
     """The outputs break something that the spec does decide."""
 
@@ -56,7 +59,7 @@ class Alternative:
     """
 
     reason: str
-    expect: Callable[["Case", DataSet, Sequence[Value]], DataSet] = field(compare=False)
+    expect: Expect = field(compare=False)
     status: Literal["disputed", "pass"] = "disputed"
 
 
@@ -90,13 +93,6 @@ class Case:
 
     def judged_with(self, **changes: Any) -> "Case":
         return replace(self, expectation=replace(self.expectation, **changes))
-
-
-def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
-    """The graph's inputs that have no initializer, which a data set gives by position."""
-    graph = model.graph
-    stored = {t.name for t in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
-    return [info for info in graph.input if info.name not in stored]
 
 
 @dataclass(frozen=True, slots=True)

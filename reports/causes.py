@@ -4,14 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from onnx_conformance.reports.coverage import DEFAULT_DOMAIN, is_twin, tested_types
-from onnx_conformance.reports.results import (
-    DIFFERENCES,
-    FAILING,
-    STATUSES,
-    Result,
-    Status,
-    Verdict,
-)
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Result, Status, Verdict
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,14 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from onnx_conformance.reports.results import (
-    FAILING,
-    Result,
-    Run,
-    Status,
-    Verdict,
-    count_statuses,
-)
+from onnx_conformance.reports.results import FAILING, Result, Run, Status, Verdict, count_statuses
 
 DEFAULT_DOMAIN = "ai.onnx"
 # Beside another type, these are usually axes, indices, shapes and masks.

@@ -13,6 +13,7 @@ from onnx_conformance.cases.case import Case, DataSet, Expectation, Tolerance
 from onnx_conformance.cases.models.building import NodeCall, as_value, declared_type, model_of
 from onnx_conformance.cases.tolerance.randomness import with_randomness
 from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.schema import ML
 from onnx_conformance.kernels.values import Value
 
 INF, NAN = float("inf"), float("nan")
@@ -48,8 +49,7 @@ class EdgeCase:
 def node_case(
     name: str,
     rule: str,
-    op: str,
-    opset: int,
+    op_at_opset: str,
     inputs: Sequence[Any],
     expected: Sequence[Any],
     *,
@@ -58,13 +58,18 @@ def node_case(
     tolerance: Tolerance | None = None,
     **attributes: Any,
 ) -> EdgeCase:
-    """One node. `None` omits an input or an output; a list is a sequence and a dict a map."""
-    call = NodeCall(op, opset, inputs, attributes, domain, constants)
+    """One node, such as "Conv-22". `None` omits a value; a list is a sequence and a dict a map."""
+    op, _, opset = op_at_opset.partition("-")
+    call = NodeCall(op, int(opset), inputs, attributes, domain, constants)
 
     def model() -> onnx.ModelProto:
         return call.model([None if x is None else declared_type(x) for x in expected])
 
     return EdgeCase(name, rule, model, call.feeds, expected, tolerance or Tolerance(), op)
+
+
+exact_case = partial(node_case, tolerance=EXACT)
+ml_case = partial(node_case, domain=ML)
 
 
 def graph_case(

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import onnx
 
-from onnx_conformance.cases.case import Case, fed_inputs
+from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.models.building import FIRST_IR_WITH_CONSTANTS
-from onnx_conformance.cases.models.walking import subgraphs
+from onnx_conformance.cases.models.walking import fed_inputs, subgraphs
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.schema import canonical_domain, find_schema

@@ -1,4 +1,4 @@
-"""Every node, graph and tensor of a model, at any depth."""
+"""A model's inputs, and its nodes, graphs and tensors at any depth."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +9,13 @@ from onnx_conformance.kernels.errors import require
 from onnx_conformance.kernels.tensor import Tensor
 
 MAX_BYTES = 2**31 - 1  # of one message: protobuf's own limit
+
+
+def fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """The graph's inputs that have no initializer, which a data set gives by position."""
+    graph = model.graph
+    stored = {t.name for t in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
+    return [info for info in graph.input if info.name not in stored]
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:

@@ -10,7 +10,8 @@ import onnx
 from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import load_model_tests
 
-from onnx_conformance.cases.case import Case, DataSet, Expectation, Subject, Tolerance, fed_inputs
+from onnx_conformance.cases.case import Case, DataSet, Expectation, Subject, Tolerance
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.cases.storage.folders import read_case
 from onnx_conformance.cases.storage.packing import Packer
 from onnx_conformance.kernels.native import from_native

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 import onnx
 
-from onnx_conformance.cases.case import Alternative, Case
+from onnx_conformance.cases.case import Alternative, Case, Expect
 from onnx_conformance.cases.official import alternatives
 from onnx_conformance.cases.official.superseded import corrections_after
 from onnx_conformance.cases.tolerance.randomness import with_randomness
@@ -18,7 +18,8 @@ class Erratum:
 
     names: Collection[str]  # patterns
     graphs: Collection[str]  # patterns of the operators in order, joined by spaces
-    alternative: Alternative
+    reason: str
+    expect: Expect
 
     def covers(self, name: str, case: Case) -> bool:
         if not any(fnmatchcase(name, pattern) for pattern in self.names):
@@ -32,56 +33,44 @@ ERRATA = (
     Erratum(
         ["test_cast_FLOAT*_to_*INT[24]", "test_castlike_FLOAT*_to_*INT[24]*"],
         ["Cast", "CastLike"],
-        Alternative(
-            "Cast from floating point to fixed point is undefined out of range; "
-            "the elements in range match",
-            alternatives.accept_out_of_range,
-        ),
+        "Cast from floating point to fixed point is undefined out of range; "
+        "the elements in range match",
+        alternatives.accept_out_of_range,
     ),
     Erratum(
         ["test_logsoftmax_small_*_expanded", "test_logsoftmax_small_*_expanded_ver18"],
         ["ReduceMax Sub Exp ReduceSum Log Sub"],
-        Alternative(
-            "the function body rounds 1 + a tiny sum before Log, which loses the stored digits; "
-            "the output is within that rounding",
-            alternatives.allow_rounded_sum,
-        ),
+        "the function body rounds 1 + a tiny sum before Log, which loses the stored digits; "
+        "the output is within that rounding",
+        alternatives.allow_rounded_sum,
     ),
     Erratum(
         ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"],
         ["AveragePool"],
-        Alternative(
-            "the spec does not say whether the overhang of a ceil_mode window counts as padding; "
-            "the stored value counts it, and the output matches when it is left out",
-            alternatives.divide_without_overhang,
-        ),
+        "the spec does not say whether the overhang of a ceil_mode window counts as padding; "
+        "the stored value counts it, and the output matches when it is left out",
+        alternatives.divide_without_overhang,
     ),
     Erratum(
         ["test_attention_4d_causal_fp16", "test_attention_4d_causal_fp16_expanded"],
         ["Attention", "* MatMul * Softmax * MatMul *"],
-        Alternative(
-            "the stored value was rounded to float16 at every step inside Softmax, which the spec "
-            "does not ask for; the output is within the same tolerance of the exact value",
-            alternatives.accept_exact_attention,
-        ),
+        "the stored value was rounded to float16 at every step inside Softmax, which the spec "
+        "does not ask for; the output is within the same tolerance of the exact value",
+        alternatives.accept_exact_attention,
     ),
     Erratum(
         ["test_dft_inverse", "test_dft_inverse_opset19"],
         ["DFT"],
-        Alternative(
-            "where the spec's formula gives 0, the stored value is rounding noise above atol; "
-            "the output is within the same tolerance of the exact value",
-            alternatives.accept_exact_inverse_dft,
-        ),
+        "where the spec's formula gives 0, the stored value is rounding noise above atol; "
+        "the output is within the same tolerance of the exact value",
+        alternatives.accept_exact_inverse_dft,
     ),
     Erratum(
         ["test_roialign_mode_max"],
         ["RoiAlign"],
-        Alternative(
-            "the spec pools bilinearly interpolated samples, and the output does; "
-            "the stored value is the largest of their weighted corner terms",
-            alternatives.pool_interpolated_samples,
-        ),
+        "the spec pools bilinearly interpolated samples, and the output does; "
+        "the stored value is the largest of their weighted corner terms",
+        alternatives.pool_interpolated_samples,
     ),
 )
 _CORRECTIONS = corrections_after(onnx.__version__)
@@ -91,7 +80,7 @@ def with_errata(name: str, case: Case) -> Case:
     """A stored case, with whatever else is right where the spec does not back its values."""
     for erratum in ERRATA:
         if erratum.covers(name, case):
-            return case.judged_with(alternative=erratum.alternative)
+            return case.judged_with(alternative=Alternative(erratum.reason, erratum.expect))
     for pattern, correction in _CORRECTIONS.items():
         if fnmatchcase(name, pattern):
             return case.judged_with(alternative=correction, may_break_spec=True)

@@ -15,15 +15,7 @@ import numpy as np
 import onnx
 import platformdirs
 
-from onnx_conformance.cases.case import (
-    Case,
-    DataSet,
-    DiscoveryError,
-    Entry,
-    Expectation,
-    Subject,
-    Tolerance,
-)
+from onnx_conformance.cases.case import Case, DataSet, DiscoveryError, Entry, Subject, Tolerance
 from onnx_conformance.cases.official.errata import with_errata
 from onnx_conformance.cases.storage.packing import Unpacker
 from onnx_conformance.cases.suites import Query
@@ -54,8 +46,8 @@ def _load(name: str, packed: memoryview) -> Case:
         DataSet(case.values(inputs), case.values(expected))
         for inputs, expected in case.header["data_sets"]
     )
-    expectation = Expectation("stored", Tolerance(*case.header["tolerance"]))
-    return with_errata(name, Case(bytes(case.blob(case.header["model"])), data_sets, expectation))
+    stored = Case(bytes(case.blob(case.header["model"])), data_sets)
+    return with_errata(name, stored.judged_with(tolerance=Tolerance(*case.header["tolerance"])))
 
 
 def _cached() -> memoryview:

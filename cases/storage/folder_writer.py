@@ -8,7 +8,8 @@ from typing import Any
 
 import onnx
 
-from onnx_conformance.cases.case import Case, Subject, fed_inputs
+from onnx_conformance.cases.case import Case, Subject
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.cases.storage.folders import EXTENSION, FORMAT_VERSION
 from onnx_conformance.cases.storage.value_files import serialize_value
 from onnx_conformance.kernels.value_types import type_from_proto

@@ -13,17 +13,8 @@ from typing import Any
 
 import onnx
 
-from onnx_conformance.cases.case import (
-    Case,
-    DataSet,
-    DiscoveryError,
-    Entry,
-    Expectation,
-    Subject,
-    Tolerance,
-    fed_inputs,
-)
-from onnx_conformance.cases.models.walking import inline_external_data
+from onnx_conformance.cases.case import Case, DataSet, DiscoveryError, Entry, Subject, Tolerance
+from onnx_conformance.cases.models.walking import fed_inputs, inline_external_data
 from onnx_conformance.cases.storage.manifest import Manifest
 from onnx_conformance.cases.storage.model_files import read_model
 from onnx_conformance.cases.storage.value_files import read_value
@@ -127,12 +118,10 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
         raise InvalidInput(f"{error.filename}: {error.strerror}") from None
     own = settings.get(EXTENSION, {})
     given = {key: float(settings[key]) for key in ("rtol", "atol") if key in settings}
-    expectation = Expectation("stored", Tolerance(**given))
-    if not all(data.expected for data in data_sets):
-        expectation = replace(expectation, source="oracle")
-    elif own.get("expected_from") == "ref":
-        expectation = replace(expectation, source="ref")
-    return Case(model.SerializeToString(), data_sets, expectation, str(own.get("rule", "")))
+    source = "ref" if own.get("expected_from") == "ref" else "stored"
+    case = Case(model.SerializeToString(), data_sets, rule=str(own.get("rule", "")))
+    is_whole = all(data.expected for data in data_sets)
+    return case.judged_with(source=source if is_whole else "oracle", tolerance=Tolerance(**given))
 
 
 def _model_path(folder: Path) -> Path:

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import Alternative, Case, DataSet, Tolerance, fed_inputs
+from onnx_conformance.cases.case import Alternative, Case, DataSet, Tolerance
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.cases.tolerance import distributions
 from onnx_conformance.cases.tolerance.distributions import demand, resolution
 from onnx_conformance.cases.tolerance.error_model import arguments_of

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import onnx
 
-from onnx_conformance.cases.case import fed_inputs
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.tensor import Tensor

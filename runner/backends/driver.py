@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 import onnx
 
-from onnx_conformance.cases.case import Feeds, fed_inputs
+from onnx_conformance.cases.case import Feeds
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.native import from_native
 from onnx_conformance.kernels.value_types import type_from_proto

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import Case, DataSet, fed_inputs
+from onnx_conformance.cases.case import Case, DataSet
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.attribute import Attribute, AttributeKind
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value, describe

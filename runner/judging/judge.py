@@ -11,8 +11,7 @@ from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import Comparison, compare
 
-# The backend's, and then its oracle's if that was asked.
-Answers: TypeAlias = Sequence[tuple[BackendSpec, Answer]]
+Answers: TypeAlias = Sequence[tuple[BackendSpec, Answer]]  # the backend's, then its oracle's
 
 
 @dataclass(frozen=True, slots=True)

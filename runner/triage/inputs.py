@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import fed_inputs
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.cases.storage.folders import read_inputs
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, blaming, checked_shape, require

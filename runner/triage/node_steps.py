@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.case import Case, Entry, fed_inputs
+from onnx_conformance.cases.case import Case, Entry
 from onnx_conformance.cases.models.building import NodeCall, Typed
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, node_case
 from onnx_conformance.kernels.attribute import Attribute
 from onnx_conformance.kernels.compiler import opsets_of

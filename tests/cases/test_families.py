@@ -8,7 +8,7 @@ import pytest
 
 from onnx_conformance.cases.edge import families
 from onnx_conformance.cases.generated import nodes, record
-from onnx_conformance.cases.tolerance import error_model, rules
+from onnx_conformance.cases.tolerance import rules
 from onnx_conformance.kernels.registry import builtin_registry
 
 
@@ -29,7 +29,7 @@ def files_of(package):
 @pytest.mark.parametrize(
     ("package", "load", "owner", "table"),
     [
-        (rules, error_model.error_rules, error_model, "_RULES"),
+        (rules, rules.error_rules, rules, "_RULES"),
         (nodes, record.records, record, "_RECORDS"),
     ],
     ids=["rules", "generators"],

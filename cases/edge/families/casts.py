@@ -30,7 +30,7 @@ E5M2, E5M2FNUZ, E8M0 = DataType.FLOAT8E5M2, DataType.FLOAT8E5M2FNUZ, DataType.FL
 def _cast(name: str, rule: str, opset: int, x: Array, y: Array, **attributes: Any) -> EdgeCase:
     to = DataType.of(y).value
     return node_case(
-        f"cast_{name}", rule, "Cast", opset, [x], [y], tolerance=EXACT, to=to, **attributes
+        f"cast_{name}", rule, f"Cast-{opset}", [x], [y], tolerance=EXACT, to=to, **attributes
     )
 
 
@@ -188,8 +188,7 @@ CASES = [
     node_case(
         "bitcast_float_to_int32",
         "The bits are kept as they are, the sign of zero among them.",
-        "BitCast",
-        26,
+        "BitCast-26",
         [f32([1, -0.0, INF])],
         [i32([0x3F800000, -(2**31), 0x7F800000])],
         to=DataType.INT32.value,

@@ -5,8 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnx_conformance.cases.case import Tolerance
-from onnx_conformance.cases.edge.families.arithmetic import BIG, INTEGERS, all_bits_case, exact_case
-from onnx_conformance.cases.edge.notation import INF, NAN, EdgeCase, f32, graph_case, i64, node_case
+from onnx_conformance.cases.edge.families.arithmetic import BIG, INTEGERS, all_bits_case
+from onnx_conformance.cases.edge.notation import (
+    INF,
+    NAN,
+    EdgeCase,
+    exact_case,
+    f32,
+    graph_case,
+    i64,
+    node_case,
+)
 
 RELATIVE = Tolerance(1e-3, 0)
 
@@ -23,7 +32,7 @@ _LARGE = {
 
 def large_argument_case(op: str, x: Any, y: Any) -> EdgeCase:
     rule = "The result is defined even where a step of the textbook formula overflows."
-    return node_case(f"{op.lower()}_large_arguments", rule, op, 22, [f32(x)], [f32(y)])
+    return node_case(f"{op.lower()}_large_arguments", rule, f"{op}-22", [f32(x)], [f32(y)])
 
 
 def _negative_zero_cases() -> Iterator[EdgeCase]:
@@ -46,8 +55,7 @@ CASES = [
     node_case(
         "expm1_tiny_and_special",
         "Results must survive where exp(x) rounds to 1.",
-        "Expm1",
-        29,
+        "Expm1-29",
         [f32([1e-20, -1e-10, -INF, 100])],
         [f32([1e-20, -1e-10, -1, INF])],
         tolerance=RELATIVE,
@@ -55,8 +63,7 @@ CASES = [
     node_case(
         "log1p_tiny_and_special",
         "Results must survive where 1 + x rounds to 1.",
-        "Log1p",
-        29,
+        "Log1p-29",
         [f32([1e-20, -1e-10, -1, -2, INF])],
         [f32([1e-20, -1e-10, -INF, NAN, INF])],
         tolerance=RELATIVE,
@@ -64,8 +71,7 @@ CASES = [
     exact_case(
         "round_next_to_halves",
         "Adding 0.5 and rounding down is wrong just below a half, on ties and on large odd values.",
-        "Round",
-        22,
+        "Round-22",
         [f32([0.5 - 2**-25, 2.5, -3.5, 2**23 + 1, 1e30])],
         [f32([0, 2, -4, 2**23 + 1, 1e30])],
     ),

@@ -1,56 +1,56 @@
 """Matrix products and determinants: exact integers, vectors and empty dimensions."""
 
-from functools import partial
-
 from onnx_conformance.cases.edge.notation import INF, NAN, f32, i64, node_case
 
 ROOT = 2**27 + 1
 SQUARE = 2**54 + 2**28 + 1
 EXACT_INTEGERS = "An integer result that fits its type is exact, also where a double is not."
 
-_matmul = partial(node_case, op="MatMul", opset=13)
-_gemm = partial(node_case, op="Gemm", opset=13)
 
 CASES = [
-    _matmul(
+    node_case(
         "matmul_int64_is_exact",
         EXACT_INTEGERS,
-        inputs=[i64([[ROOT, 1]]), i64([[ROOT], [2]])],
-        expected=[i64([[SQUARE + 2]])],
+        "MatMul-13",
+        [i64([[ROOT, 1]]), i64([[ROOT], [2]])],
+        [i64([[SQUARE + 2]])],
     ),
-    _gemm(
+    node_case(
         "gemm_int64_is_exact",
         EXACT_INTEGERS,
-        inputs=[i64([[ROOT]]), i64([[ROOT]]), i64([4])],
-        expected=[i64([[3 * SQUARE + 2]])],
+        "Gemm-13",
+        [i64([[ROOT]]), i64([[ROOT]]), i64([4])],
+        [i64([[3 * SQUARE + 2]])],
         alpha=3.0,
         beta=0.5,
     ),
-    _matmul(
+    node_case(
         "matmul_vector_by_stack",
         "A 1-D factor leaves no axis in the result.",
-        inputs=[f32([1, 10]), f32([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])],
-        expected=[f32([[31, 42], [75, 86]])],
+        "MatMul-13",
+        [f32([1, 10]), f32([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])],
+        [f32([[31, 42], [75, 86]])],
     ),
-    _matmul(
+    node_case(
         "matmul_zero_times_infinity",
         "A zero factor is multiplied like any other.",
-        inputs=[f32([[0, 1], [1, 1]]), f32([[INF], [1]])],
-        expected=[f32([[NAN], [INF]])],
+        "MatMul-13",
+        [f32([[0, 1], [1, 1]]), f32([[INF], [1]])],
+        [f32([[NAN], [INF]])],
     ),
-    _gemm(
+    node_case(
         "gemm_empty_inner_dimension",
         "A sum of no products is 0, and beta * C is still added.",
-        inputs=[f32([[], []]), f32([[], [], []]), f32([[1], [2]])],
-        expected=[f32([[3, 3, 3], [6, 6, 6]])],
+        "Gemm-13",
+        [f32([[], []]), f32([[], [], []]), f32([[1], [2]])],
+        [f32([[3, 3, 3], [6, 6, 6]])],
         beta=3.0,
         transB=1,
     ),
     node_case(
         "gemm_29_zero_beta_drops_nan",
         "When beta is zero, C does not contribute.",
-        "Gemm",
-        29,
+        "Gemm-29",
         [f32([1, 2]), f32([[1, 3], [2, 4]]), f32([NAN, INF])],
         [f32([5, 11])],
         beta=0.0,
@@ -59,8 +59,7 @@ CASES = [
     node_case(
         "det_row_exchange",
         "Exchanging two rows changes the sign.",
-        "Det",
-        11,
+        "Det-11",
         [f32([[[0, 2], [3, 0]], [[3, 0], [0, 2]]])],
         [f32([-6, 6])],
     ),

@@ -1,15 +1,13 @@
 """The numeric feature transformers of ai.onnx.ml, where their text decides the answer."""
 
-from onnx_conformance.cases.edge.families.ml_encoders import ml_case
-from onnx_conformance.cases.edge.notation import INF, NAN, f32, f64, i32, i64
+from onnx_conformance.cases.edge.notation import INF, NAN, f32, f64, i32, i64, ml_case
 
 CASES = [
     *(
         ml_case(
             f"normalizer_{norm.lower()}_{name}",
             "A vector is one row, L1 sums magnitudes, and a divisor of zero leaves the row alone.",
-            "Normalizer",
-            1,
+            "Normalizer-1",
             [x],
             [f32(y)],
             norm=norm,
@@ -25,8 +23,7 @@ CASES = [
     ml_case(
         "scaler_vector",
         "The offset is subtracted before scaling, and a single value serves every feature.",
-        "Scaler",
-        1,
+        "Scaler-1",
         [i64([1, 2, 5])],
         [f32([-3, 0, 9])],
         offset=[2.0],
@@ -35,8 +32,7 @@ CASES = [
     ml_case(
         "imputer_nan_per_feature",
         "NaN can be the value to replace, and each feature has its own replacement.",
-        "Imputer",
-        1,
+        "Imputer-1",
         [f32([[NAN, 0], [INF, NAN]])],
         [f32([[7, 0], [INF, 8]])],
         replaced_value_float=NAN,
@@ -45,8 +41,7 @@ CASES = [
     ml_case(
         "featurevectorizer_vectors",
         "1-D inputs are treated as [1, C].",
-        "FeatureVectorizer",
-        1,
+        "FeatureVectorizer-1",
         [i32([1, 2]), i32([3])],
         [f32([[1, 2, 3]])],
         inputdimensions=[2, 1],

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.edge.families.ml_encoders import ml_case
-from onnx_conformance.cases.edge.notation import INF, NAN, EdgeCase, f32, f64, i64, u8
+from onnx_conformance.cases.edge.notation import INF, NAN, EdgeCase, f32, f64, i64, ml_case, u8
 
 
 def _stumps(vote: str, trees: int, **attributes: Any) -> dict[str, Any]:
@@ -28,7 +27,7 @@ def _stumps(vote: str, trees: int, **attributes: Any) -> dict[str, Any]:
 def _regressor(name: str, rule: str, x: Any, y: Any, trees: int, **attributes: Any) -> EdgeCase:
     attributes = _stumps("target", trees, n_targets=1, **attributes)
     op = "TreeEnsembleRegressor"
-    return ml_case(f"treeensembleregressor_{name}", rule, op, 3, [x], [f32(y)], **attributes)
+    return ml_case(f"treeensembleregressor_{name}", rule, f"{op}-3", [x], [f32(y)], **attributes)
 
 
 CASES = [
@@ -86,8 +85,7 @@ CASES = [
     ml_case(
         "treeensembleclassifier_two_classes_with_votes",
         "class_ids index the labels, and the output is the label of the top class.",
-        "TreeEnsembleClassifier",
-        3,
+        "TreeEnsembleClassifier-3",
         [f32([[-1], [1]])],
         [i64([5, 7]), f32([[1, 0], [0, 1]])],
         **_stumps(
@@ -98,8 +96,7 @@ CASES = [
         ml_case(
             f"treeensemble_{name}",
             "post_transform numbers SOFTMAX 1 and LOGISTIC 2.",
-            "TreeEnsemble",
-            5,
+            "TreeEnsemble-5",
             [f32([[1]])],
             [f32([expected])],
             n_targets=2,
@@ -120,8 +117,7 @@ CASES = [
     ml_case(
         "treeensemble_sets_in_node_order",
         "The sets belong to the BRANCH_MEMBER nodes in the order of nodes_modes, not of the walk.",
-        "TreeEnsemble",
-        5,
+        "TreeEnsemble-5",
         [f32([[1], [2], [3], [NAN]])],
         [f32([[20], [10], [30], [30]])],
         n_targets=1,

@@ -1,16 +1,15 @@
 """ArgMax, ArgMin and TopK: exact integers and ties."""
 
-from onnx_conformance.cases.edge.families.arithmetic import BIG, exact_case
+from onnx_conformance.cases.edge.families.arithmetic import BIG
 from onnx_conformance.cases.edge.families.reductions import HIGHEST, LOWEST
-from onnx_conformance.cases.edge.notation import INF, f32, i64, node_case, u8
+from onnx_conformance.cases.edge.notation import INF, exact_case, f32, i64, node_case, u8
 
 CASES = [
     *(
         node_case(
             f"{op.lower()}_last_of_int64_ties",
             "Integers that share a double still differ, and the last of equal ones is chosen.",
-            op,
-            13,
+            f"{op}-13",
             [sign * i64([BIG, BIG - 1, BIG, BIG - 1])],
             [i64([2])],
             select_last_index=1,
@@ -21,8 +20,7 @@ CASES = [
         exact_case(
             f"topk_{name}_ties_keep_order",
             "Equal values come lower index first, at the ends of the type's range too.",
-            "TopK",
-            11,
+            "TopK-11",
             [x, i64([3])],
             [x[indices], i64(indices)],
             largest=largest,

@@ -19,7 +19,7 @@ def _resize(
     box = None if roi is None else f32([0, 0, 0, roi[0], 1, 1, 1, roi[1]])
     target = [f32([1, 1, 1, scale])] if scale else [None, i64([1, 1, 1, len(expected)])]
     inputs, outputs = [f32([[[row]]]), box, *target], [f32([[[expected]]])]
-    return node_case(f"resize_{name}", rule, "Resize", 19, inputs, outputs, **attributes)
+    return node_case(f"resize_{name}", rule, "Resize-19", inputs, outputs, **attributes)
 
 
 CASES = [
@@ -87,8 +87,7 @@ CASES = [
     node_case(
         "resize_aspect_ratio_rounds_half_up",
         "not_larger scales both axes by 1/2, and 5 / 2 rounds up to 3.",
-        "Resize",
-        19,
+        "Resize-19",
         [f32([[1, 2, 3, 4, 5], [6, 7, 8, 9, 10]]), None, None, i64([1, 4])],
         [f32([[1, 3, 5]])],
         coordinate_transformation_mode="align_corners",
@@ -97,8 +96,7 @@ CASES = [
     node_case(
         "resize_nearest_moves_integers_exactly",
         "nearest copies elements, so integers that no float holds are kept.",
-        "Resize",
-        19,
+        "Resize-19",
         [i32([2**24 + 1, -(2**31) + 1]), None, f32([2])],
         [i32([2**24 + 1, 2**24 + 1, -(2**31) + 1, -(2**31) + 1])],
     ),

@@ -5,8 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.cases.edge.families.arithmetic import BIG, exact_case
-from onnx_conformance.cases.edge.notation import EdgeCase, f16, f32, i8, i32, i64, node_case
+from onnx_conformance.cases.edge.families.arithmetic import BIG
+from onnx_conformance.cases.edge.notation import (
+    EdgeCase,
+    exact_case,
+    f16,
+    f32,
+    i8,
+    i32,
+    i64,
+    node_case,
+)
 from onnx_conformance.cases.models.scatter_function import attach_lowering
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.scatter import ScatterNd
@@ -52,8 +61,7 @@ def _scatter_nd(
     case = exact_case(
         f"scatternd_{descriptor.function}_{situation}_{DataType.of(expected)}",
         rule,
-        "ScatterNd",
-        1,
+        "ScatterNd-1",
         inputs,
         [expected],
         domain=OWN,
@@ -116,8 +124,7 @@ CASES = [
     node_case(
         "scatter_standard_max_repeated_pairs",
         "Each index pair names one element, and every update aimed at it takes part.",
-        "ScatterND",
-        18,
+        "ScatterND-18",
         [f32([[0, 1], [2, 3]]), i64([[0, 1], [1, 0], [0, 1]]), f32([7, 1, 4])],
         [f32([[0, 7], [2, 3]])],
         reduction="max",
@@ -125,8 +132,7 @@ CASES = [
     exact_case(
         "scatter_standard_add_float16_duplicates",
         "float16 is an allowed type, and these sums are exact in any order.",
-        "ScatterND",
-        18,
+        "ScatterND-18",
         [f16([1, 2]), i64([[1], [1], [0]]), f16([0.5, 4, 8])],
         [f16([9, 6.5])],
         reduction="add",
@@ -134,8 +140,7 @@ CASES = [
     node_case(
         "scatter_standard_mean_rounds_down",
         "An integer mean includes the data's own value, and rounds toward negative infinity.",
-        "ScatterElements",
-        29,
+        "ScatterElements-29",
         [i8([100, -1, 5]), i64([0, 0, 1]), i8([120, 121, -2])],
         [i8([113, -2, 5])],
         reduction="mean",

@@ -1,7 +1,5 @@
 """Sequences and optionals."""
 
-from functools import partial
-
 from onnx_conformance.cases.edge.notation import booleans, f32, graph_case, i32, i64, node_case
 from onnx_conformance.cases.models.building import optional
 from onnx_conformance.kernels.datatypes import DataType
@@ -10,86 +8,87 @@ from onnx_conformance.kernels.values import sequence_of
 A, B, C = i64([1]), i64([2, 3]), i64([4, 5, 6])
 NO_INTEGERS = sequence_of([], DataType.INT64)
 
-_sequence_insert = partial(node_case, op="SequenceInsert", opset=11)
-_split_to_sequence = partial(node_case, op="SplitToSequence", opset=11)
 
 CASES = [
-    _sequence_insert(
+    node_case(
         "sequenceinsert_position_equals_length",
         "position may be n, which inserts at the back.",
-        inputs=[[A, B], C, i32(2)],
-        expected=[[A, B, C]],
+        "SequenceInsert-11",
+        [[A, B], C, i32(2)],
+        [[A, B, C]],
     ),
-    _sequence_insert(
+    node_case(
         "sequenceinsert_minus_one_before_last",
         "-1 is the position of the last tensor, so the new one goes before it.",
-        inputs=[[A, B], C, i64(-1)],
-        expected=[[A, C, B]],
+        "SequenceInsert-11",
+        [[A, B], C, i64(-1)],
+        [[A, C, B]],
     ),
-    _sequence_insert(
+    node_case(
         "sequenceinsert_into_empty_at_zero",
         "0 is a valid position in an empty sequence.",
-        inputs=[NO_INTEGERS, A, i64(0)],
-        expected=[[A]],
+        "SequenceInsert-11",
+        [NO_INTEGERS, A, i64(0)],
+        [[A]],
     ),
     node_case(
         "sequenceerase_only_element",
         "Erasing the only tensor leaves an empty sequence of the same type.",
-        "SequenceErase",
-        11,
+        "SequenceErase-11",
         [[A]],
         [NO_INTEGERS],
     ),
     node_case(
         "sequenceat_minus_length",
         "-n is the first of n tensors.",
-        "SequenceAt",
-        11,
+        "SequenceAt-11",
         [[A, B, C], i32(-3)],
         [A],
     ),
     node_case(
         "sequenceempty_of_int64",
         "dtype gives the type of the empty sequence.",
-        "SequenceEmpty",
-        11,
+        "SequenceEmpty-11",
         [],
         [NO_INTEGERS],
         dtype=7,
     ),
-    _split_to_sequence(
+    node_case(
         "splittosequence_scalar_split_ignores_keepdims",
         "keepdims is ignored when split is given, even a split of 1.",
-        inputs=[f32([[1, 2], [3, 4]]), i64(1)],
-        expected=[[f32([[1], [3]]), f32([[2], [4]])]],
+        "SplitToSequence-11",
+        [f32([[1, 2], [3, 4]]), i64(1)],
+        [[f32([[1], [3]]), f32([[2], [4]])]],
         axis=-1,
         keepdims=0,
     ),
-    _split_to_sequence(
+    node_case(
         "splittosequence_lengths_ignore_keepdims",
         "keepdims is ignored when split lists the lengths.",
-        inputs=[B, i64([1, 1])],
-        expected=[[i64([2]), i64([3])]],
+        "SplitToSequence-11",
+        [B, i64([1, 1])],
+        [[i64([2]), i64([3])]],
         keepdims=0,
     ),
-    _split_to_sequence(
+    node_case(
         "splittosequence_into_scalars",
         "Without split and with keepdims=0, a vector falls into scalars.",
-        inputs=[B],
-        expected=[[i64(2), i64(3)]],
+        "SplitToSequence-11",
+        [B],
+        [[i64(2), i64(3)]],
         keepdims=0,
     ),
-    _split_to_sequence(
+    node_case(
         "splittosequence_short_last_chunk",
         "Only the last chunk may be smaller than a scalar split.",
-        inputs=[C, i32(2)],
-        expected=[[i64([4, 5]), i64([6])]],
+        "SplitToSequence-11",
+        [C, i32(2)],
+        [[i64([4, 5]), i64([6])]],
     ),
     node_case(
         "concatfromsequence_new_last_axis",
         "With new_axis, a negative axis counts from the back of the output.",
-        "ConcatFromSequence",
-        11,
+        "ConcatFromSequence-11",
         [[B, i64([7, 8])]],
         [i64([[2, 7], [3, 8]])],
         axis=-1,
@@ -98,8 +97,7 @@ CASES = [
     node_case(
         "optionalhaselement_empty_sequence",
         "An optional that holds an empty sequence has an element.",
-        "OptionalHasElement",
-        18,
+        "OptionalHasElement-18",
         [optional(NO_INTEGERS)],
         [booleans(True)],
     ),

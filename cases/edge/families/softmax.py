@@ -1,7 +1,5 @@
 """The softmax family on both sides of opset 13."""
 
-from functools import partial
-
 import numpy as np
 
 from onnx_conformance.cases.edge.notation import INF, f32, node_case
@@ -14,45 +12,45 @@ _FLATTENED = {
     "Hardmax": f32([[[0, 1], [0, 0]], [[0, 0], [0, 1]]]),
 }
 
-_softmax = partial(node_case, op="Softmax", opset=13)
 
 CASES = [
     *(
         node_case(
             f"{op.lower()}_{opset}_flattens_from_default_axis",
             "Before opset 13 the axis defaults to 1, and everything from it on is one row.",
-            op,
-            opset,
+            f"{op}-{opset}",
             [np.log(_ODDS)],
             [expected],
         )
         for op, expected in _FLATTENED.items()
         for opset in (9, 11)
     ),
-    _softmax(
+    node_case(
         "softmax_13_one_axis_only",
         "Since opset 13 only the named axis is normalised.",
-        inputs=[np.log(_ODDS)],
-        expected=[_ODDS / f32([[[4, 4]], [[6, 10]]])],
+        "Softmax-13",
+        [np.log(_ODDS)],
+        [_ODDS / f32([[[4, 4]], [[6, 10]]])],
         axis=1,
     ),
-    _softmax(
+    node_case(
         "softmax_masked_elements",
         "exp(-inf) is 0, so a masked element gets nothing.",
-        inputs=[f32([-INF, 5, 5])],
-        expected=[f32([0, 0.5, 0.5])],
+        "Softmax-13",
+        [f32([-INF, 5, 5])],
+        [f32([0, 0.5, 0.5])],
     ),
-    _softmax(
+    node_case(
         "softmax_empty_axis",
         "The output has the shape of the input, also when that is empty.",
-        inputs=[f32([[], []])],
-        expected=[f32([[], []])],
+        "Softmax-13",
+        [f32([[], []])],
+        [f32([[], []])],
     ),
     node_case(
         "hardmax_only_minus_infinity",
         "The first maximum becomes 1, even if it is not finite.",
-        "Hardmax",
-        13,
+        "Hardmax-13",
         [f32([-INF, -INF])],
         [f32([1, 0])],
     ),

@@ -6,16 +6,14 @@ CASES = [
     node_case(
         "stringsplit_on_any_whitespace",
         "Without a delimiter, any run of whitespace separates, and none is left at the ends.",
-        "StringSplit",
-        20,
+        "StringSplit-20",
         [strings(["\ta \n b\t", "c"])],
         [strings([["a", "b"], ["c", ""]]), i64([2, 1])],
     ),
     node_case(
         "stringsplit_long_delimiter_keeps_empty_pieces",
         "Consecutive delimiters delimit empty strings, and maxsplit leaves the rest whole.",
-        "StringSplit",
-        20,
+        "StringSplit-20",
         [strings("a<><>b<>c")],
         [strings(["a", "", "b<>c"]), i64(3)],
         delimiter="<>",
@@ -24,8 +22,7 @@ CASES = [
     node_case(
         "stringconcat_broadcasts_both_ways",
         "Both inputs broadcast, and trailing spaces are part of a string.",
-        "StringConcat",
-        20,
+        "StringConcat-20",
         [strings([["é"], [""]]), strings(["x ", ""])],
         [strings([["éx ", "é"], ["x ", ""]])],
     ),
@@ -33,8 +30,7 @@ CASES = [
         node_case(
             f"regexfullmatch_{name}",
             rule,
-            "RegexFullMatch",
-            20,
+            "RegexFullMatch-20",
             [strings([matching, other])],
             [booleans([True, False])],
             pattern=pattern,
@@ -56,8 +52,7 @@ CASES = [
     node_case(
         "tfidfvectorizer_weights_follow_the_pool",
         "Weights are in the pool's order, and skips do not count a 1-gram again.",
-        "TfIdfVectorizer",
-        9,
+        "TfIdfVectorizer-9",
         [i64([1, 2, 1, 3])],
         [f32([200, 0, 1000, 20])],
         mode="TFIDF",

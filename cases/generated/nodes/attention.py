@@ -122,11 +122,7 @@ def _is_decided(choice: Choice) -> bool:
 )
 @generator(
     "Attention",
-    attributes={
-        "scale": (None, 0.3),
-        "softcap": (None, 1.5),
-        "softmax_precision": (None,),
-    },
+    attributes={"scale": (None, 0.3), "softcap": (None, 1.5), "softmax_precision": (None,)},
     mask=("bias", None, "bool", "bool_row", "inf", "inf_row"),  # a "row" is masked out whole
     over=("matrix", "all"),
     cache=("past", None, "empty", "external"),

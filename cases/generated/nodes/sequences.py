@@ -135,9 +135,7 @@ def _can_hold(choice: Choice) -> bool:
 
 
 @data_movement(
-    "OptionalHasElement",
-    holds=("elements", "no_elements", "nothing", "omitted"),
-    where=_can_hold,
+    "OptionalHasElement", holds=("elements", "no_elements", "nothing", "omitted"), where=_can_hold
 )
 def optional_has_element(draw: Draw, holds: str) -> Sample:
     value = draw.value(0, (0,) if holds == "no_elements" else (3,))

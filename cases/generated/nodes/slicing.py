@@ -29,10 +29,7 @@ def _can_split(choice: Choice) -> bool:
 
 
 @data_movement(
-    "Split",
-    attributes={"axis": (1, None, 2, -1, -3)},
-    parts=tuple(_SPLITS),
-    where=_can_split,
+    "Split", attributes={"axis": (1, None, 2, -1, -3)}, parts=tuple(_SPLITS), where=_can_split
 )
 def split(draw: Draw, axis: int, parts: str) -> Sample:
     lengths = _SPLITS[parts]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import Budget, Node, Work, error_rule, exact
 from onnx_conformance.cases.tolerance.rules.elementwise import few_ulps
 from onnx_conformance.kernels.broadcasting import aligned
 from onnx_conformance.kernels.datatypes import Array
@@ -12,18 +12,18 @@ error_rule("Div")(few_ulps)
 
 
 @error_rule("Add", "Sub", "Mul")
-def one_rounding(_: Evaluation) -> Work:
+def one_rounding(_: Node) -> Work:
     return Work(ulps=1)
 
 
 @error_rule("Sum", "Mean")
-def variadic_sum(node: Evaluation) -> Work:
+def variadic_sum(node: Node) -> Work:
     count = len(node.inputs)
     return Work(count, node.on_magnitudes(*range(count)), ulps=1)
 
 
 @error_rule("Pow", discrete=True)
-def power(node: Evaluation) -> Work | Budget:
+def power(node: Node) -> Work | Budget:
     """Either exp(y log x), or y multiplications. An integer's fraction may round either way."""
     x, y = node.inputs
     y = aligned(y, x, node.attributes.get("broadcast"), node.attributes.get("axis"))
@@ -36,7 +36,7 @@ def power(node: Evaluation) -> Work | Budget:
 
 
 @error_rule("Mod")
-def remainder(node: Evaluation) -> Budget | None:
+def remainder(node: Node) -> Budget | None:
     """Exact until opset 28, whose formula rounds a quotient that may then reach a whole number."""
     if node.schema.version < 28:
         return None

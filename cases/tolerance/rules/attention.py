@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.attention import grouped_product, merge_heads, split_heads
 from onnx_conformance.kernels.ops.softmax import softmax
@@ -18,13 +18,13 @@ def within(error: Array, output_type: DataType) -> Work:
     return Work(1, error / roundoff(output_type))
 
 
-def _softmax_types(node: Evaluation) -> tuple[DataType, ...]:
+def _softmax_types(node: Node) -> tuple[DataType, ...]:
     own = node.input_type(0)
     asked = DataType.from_code(node.attributes.get("softmax_precision") or own)
     return own, node.input_type(2), asked
 
 
-def _score_sizes(node: Evaluation, q: Array, k: Array) -> Array:
+def _score_sizes(node: Node, q: Array, k: Array) -> Array:
     scale = abs(node.attributes.get("scale", max(q.shape[3], 1) ** -0.5))
     return np.asarray(scale * grouped_product(np.abs(q), np.abs(k).swapaxes(2, 3)))
 
@@ -34,7 +34,7 @@ def _product_rounding(q: Array, own: DataType) -> float:
     return roundoff(own) * (int(q.shape[3]) + 2) + 4 * roundoff(own, DataType.FLOAT)
 
 
-def _weights(node: Evaluation, scores: Array, error: Array) -> tuple[Array, Array]:
+def _weights(node: Node, scores: Array, error: Array) -> tuple[Array, Array]:
     """The softmax of scores that have this error, and its own error."""
     types = _softmax_types(node)
     rounding, weights = roundoff(*types), np.nan_to_num(softmax(scores, axis=-1))
@@ -46,13 +46,13 @@ def _weights(node: Evaluation, scores: Array, error: Array) -> tuple[Array, Arra
     return weights, np.where(weights > 0, np.minimum(weights * relative, 1) + flushed, 0)
 
 
-def _weighted_error(node: Evaluation, weights: Array, error: Array, v: Array) -> Array:
+def _weighted_error(node: Node, weights: Array, error: Array, v: Array) -> Array:
     own = roundoff(node.input_type(0), node.input_type(2)) * (v.shape[2] + 1)
     return grouped_product(error + own * weights, np.abs(v))
 
 
 @error_rule("Attention")
-def attention(node: Evaluation) -> list[Work | None]:
+def attention(node: Node) -> list[Work | None]:
     query, own = node.inputs[0], node.input_type(0)
     _, k, v, biased = node.rerun(*node.inputs, qk_matmul_output_mode=2)
     q = split_heads(query, node.attributes.get("q_num_heads"), "Q")
@@ -72,7 +72,7 @@ def attention(node: Evaluation) -> list[Work | None]:
 
 
 @error_rule("FlexAttention", domain=PREVIEW)
-def flex_attention(node: Evaluation) -> Work:
+def flex_attention(node: Node) -> Work:
     (q, k, v), own = node.inputs, node.input_type(0)
     sizes = _score_sizes(node, q, k)
     error = _product_rounding(q, own) * sizes
@@ -91,7 +91,7 @@ def flex_attention(node: Evaluation) -> Work:
 
 
 @error_rule("RotaryEmbedding")
-def rotation(node: Evaluation) -> Work:
+def rotation(node: Node) -> Work:
     x, cos, sin = map(np.abs, node.inputs[:3])
     # One sign of the sine adds up the terms of the real half, the other of the imaginary half.
     halves = (node.rerun(x, cos, signed, node.inputs[3])[0] for signed in (sin, -sin))

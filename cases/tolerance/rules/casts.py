@@ -1,5 +1,5 @@
 """A cast has one right result."""
 
-from onnx_conformance.cases.tolerance.error_model import exact
+from onnx_conformance.cases.tolerance.rules import exact
 
 exact("Cast", "CastLike", "BitCast")

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule, exact
 from onnx_conformance.kernels.datatypes import DataType
 
 exact("Constant", "ConstantOfShape", "EyeLike")
 
 
 @error_rule("Range")
-def range_(node: Evaluation) -> Work:
+def range_(node: Node) -> Work:
     """The text multiplies, but the function body keeps a running sum, in the stash type."""
     start, _, delta = node.inputs
     steps = np.arange(node.outputs[0].size)

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import (
+from onnx_conformance.cases.tolerance.rules import (
     FEW_ULPS,
     Budget,
-    Evaluation,
+    Node,
     Work,
     error_rule,
     exact,
+    interpolation,
 )
-from onnx_conformance.cases.tolerance.rules import interpolation
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.convolution import conv
 
@@ -21,7 +21,7 @@ exact("ConvInteger")
 _FAST_TERMS = 64  # from about here on, Winograd's algorithm or an FFT pays
 
 
-def _filtering(node: Evaluation, channels: int) -> Work:
+def _filtering(node: Node, channels: int) -> Work:
     """A fast algorithm transforms whole tiles, so an element shares its neighbours' errors."""
     taps = math.prod(node.inputs[1].shape[2:])
     magnitude = node.on_magnitudes(0, 1, 2)
@@ -32,17 +32,17 @@ def _filtering(node: Evaluation, channels: int) -> Work:
 
 
 @error_rule("Conv")
-def convolution(node: Evaluation) -> Work:
+def convolution(node: Node) -> Work:
     return _filtering(node, node.inputs[1].shape[1])
 
 
 @error_rule("ConvTranspose")
-def transposed_convolution(node: Evaluation) -> Work:
+def transposed_convolution(node: Node) -> Work:
     return _filtering(node, len(node.inputs[1]) // node.attributes["group"])
 
 
 @error_rule("DeformConv")
-def deformed_convolution(node: Evaluation) -> Work:
+def deformed_convolution(node: Node) -> Work:
     """A rounded position moves its sample by up to twice the channel's peak for each pixel."""
     x, w, offset, b, mask = node.inputs
     rank = x.ndim - 2
@@ -59,7 +59,7 @@ def deformed_convolution(node: Evaluation) -> Work:
 
 
 @error_rule("QLinearConv", discrete=True)
-def requantized_convolution(node: Evaluation) -> Budget:
+def requantized_convolution(node: Node) -> Budget:
     """The spec names no rounding, so even an exact tie may go either way."""
     x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, b = node.inputs
     rank = x.ndim - 2
@@ -80,7 +80,7 @@ def _by_map(values: Array, inner_axes: int) -> Array:
 
 
 @error_rule("Col2Im")
-def overlapping_blocks(node: Evaluation) -> Work:
+def overlapping_blocks(node: Node) -> Work:
     columns, *shapes = node.inputs
     overlaps = node.rerun(np.ones(columns.shape), *shapes)[0]
     return Work(overlaps, node.on_magnitudes(0))

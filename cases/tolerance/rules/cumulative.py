@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.reductions import log_domain_sum, share_of_ulp
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rules import scalar
@@ -14,14 +14,14 @@ def _prefix_lengths(x: Array, axis: int, reverse: int = 0) -> Array:
 
 
 @error_rule("CumSum", "CumProd")
-def running(node: Evaluation) -> Work:
+def running(node: Node) -> Work:
     x, axis = node.inputs
     lengths = _prefix_lengths(x, scalar(axis, "axis"), node.attributes["reverse"])
     return Work(lengths, node.on_magnitudes(0))
 
 
 @error_rule("LogCumSumExp")
-def running_log_sum_exp(node: Evaluation) -> Work:
+def running_log_sum_exp(node: Node) -> Work:
     """The spec asks for accumulation in float32 at least."""
     lengths = _prefix_lengths(node.inputs[0], node.attributes["axis"])
     return log_domain_sum(

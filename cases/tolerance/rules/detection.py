@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule, exact
 
 exact("MaxRoiPool", "NonMaxSuppression")
 
 
 @error_rule("RoiAlign")
-def roi_align(node: Evaluation) -> Work:
+def roi_align(node: Node) -> Work:
     """A rounded position moves its sample by up to the range of the channel for each pixel."""
     (x, rois, images), given = node.inputs, node.attributes
     corners = rois * given["spatial_scale"]

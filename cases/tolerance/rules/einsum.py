@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule
 
 
 @error_rule("Einsum")
-def contraction(node: Evaluation) -> Work:
+def contraction(node: Node) -> Work:
     products = node.rerun(*(np.ones(x.shape) for x in node.inputs))[0]
     return Work(products + len(node.inputs), node.on_magnitudes(*range(len(node.inputs))))

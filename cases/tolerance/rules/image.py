@@ -1,5 +1,5 @@
 """Decoded pixels are exact."""
 
-from onnx_conformance.cases.tolerance.error_model import exact
+from onnx_conformance.cases.tolerance.rules import exact
 
 exact("ImageDecoder")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work
+from onnx_conformance.cases.tolerance.rules import Budget, Node, Work
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.interpolation import as_inexact
 
@@ -30,7 +30,7 @@ def is_coarse(values: Array, reach: float | Array, precision: DataType) -> Array
     return np.asarray(values % spacing == 0)
 
 
-def allowance(node: Evaluation, rounded: Array, shift: Array, precision: DataType) -> Work | Budget:
+def allowance(node: Node, rounded: Array, shift: Array, precision: DataType) -> Work | Budget:
     """`rounded` adds up the sizes of what is rounded; `shift` is an error from the coordinates."""
     data_type = node.input_type(0)
     unit = float(coarsest(precision, working_type(data_type)).float_info.eps) / 2

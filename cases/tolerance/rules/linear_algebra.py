@@ -2,30 +2,30 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
 
 _LARGEST_EXPANDED = 4  # up to this order, determinants are commonly expanded by cofactors
 
 
 @error_rule("MatMul")
-def product(node: Evaluation) -> Work:
+def product(node: Node) -> Work:
     return Work(node.inputs[0].shape[-1], node.on_magnitudes(0, 1))
 
 
 @error_rule("Gemm")
-def scaled_product(node: Evaluation) -> Work:
+def scaled_product(node: Node) -> Work:
     depth = node.inputs[1].shape[1 if node.attributes["transB"] else 0]
     weights = {name: abs(node.attributes[name]) for name in ("alpha", "beta")}
     return Work(depth + 3, node.on_magnitudes(0, 1, 2, **weights))
 
 
 @error_rule("GroupedMatMul")
-def grouped_product(node: Evaluation) -> Work:
+def grouped_product(node: Node) -> Work:
     return Work(node.inputs[0].shape[-1] + 1, node.on_magnitudes(0, 1, 3))
 
 
 @error_rule("Det")
-def determinant(node: Evaluation) -> Work:
+def determinant(node: Node) -> Work:
     x = np.nan_to_num(node.inputs[0], posinf=0, neginf=0)
     order = x.shape[-1]
     # The pivots may be multiplied as a sum of logarithms.

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.attention import roundoff, within
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.ops.attention import merge_heads, split_heads
 
 
 @error_rule("CausalConvWithState")
-def causal_convolution(node: Evaluation) -> list[Work | None]:
+def causal_convolution(node: Node) -> list[Work | None]:
     terms = node.inputs[1].shape[2] + 1 + (node.attributes["activation"] != "none") * FEW_ULPS
     return [Work(terms, node.on_magnitudes(0, 1, 2, 3, activation="none")), None]
 
 
 @error_rule("LinearAttention")
-def linear_attention(node: Evaluation) -> list[Work]:
+def linear_attention(node: Node) -> list[Work]:
     """Follows the norm of each column of the state, which the delta rule does not enlarge."""
     query, key, value, past, decay, beta = node.inputs
     attributes, rule = node.attributes, node.attributes["update_rule"]

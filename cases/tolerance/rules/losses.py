@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.softmax import log_softmax_roundings
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.losses import negative_log_likelihood_loss
 from onnx_conformance.kernels.ops.softmax import log_softmax
 
 
-def _loss(node: Evaluation, log_prob: Array, inherited: Array | float = 0) -> Work:
+def _loss(node: Node, log_prob: Array, inherited: Array | float = 0) -> Work:
     """`inherited` counts the roundings of size 1 that each log-probability comes with."""
     _, target, weight = node.inputs
 
@@ -33,12 +33,12 @@ def _loss(node: Evaluation, log_prob: Array, inherited: Array | float = 0) -> Wo
 
 
 @error_rule("NegativeLogLikelihoodLoss")
-def likelihood(node: Evaluation) -> Work:
+def likelihood(node: Node) -> Work:
     return _loss(node, node.inputs[0])
 
 
 @error_rule("SoftmaxCrossEntropyLoss")
-def cross_entropy(node: Evaluation) -> list[Work]:
+def cross_entropy(node: Node) -> list[Work]:
     scores = node.inputs[0]
     roundings = log_softmax_roundings(scores, (1,))
     return [_loss(node, log_softmax(scores, axis=1), roundings), Work(roundings, 1)]

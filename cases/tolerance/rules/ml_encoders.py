@@ -1,6 +1,6 @@
 """The encoders of ai.onnx.ml only look values up."""
 
-from onnx_conformance.cases.tolerance.error_model import exact
+from onnx_conformance.cases.tolerance.rules import exact
 from onnx_conformance.kernels.schema import ML
 
 exact("CastMap", "CategoryMapper", "DictVectorizer", domain=ML)

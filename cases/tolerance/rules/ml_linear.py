@@ -4,13 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import (
-    Allowance,
-    Budget,
-    Evaluation,
-    Work,
-    error_rule,
-)
+from onnx_conformance.cases.tolerance.rules import Allowance, Budget, Node, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.ml_linear import similarities
 from onnx_conformance.kernels.ops.ml_rules import POST_TRANSFORMS
@@ -19,7 +13,7 @@ from onnx_conformance.kernels.schema import ML
 _FLOAT_ROUNDING = 2.0**-24
 
 
-def _transformed(node: Evaluation, raw: Array, error: Array) -> Work:
+def _transformed(node: Node, raw: Array, error: Array) -> Work:
     """`error` is that of the `raw` scores: their roundings times their magnitude."""
     transform, y = node.attributes["post_transform"], node.outputs[-1]
     match list(POST_TRANSFORMS)[transform] if isinstance(transform, int) else transform:
@@ -33,12 +27,12 @@ def _transformed(node: Evaluation, raw: Array, error: Array) -> Work:
     return Work(4 * exponents + y.shape[1], y)
 
 
-def _label_budget(node: Evaluation, is_close: Array) -> Budget | None:
+def _label_budget(node: Node, is_close: Array) -> Budget | None:
     labels = node.attributes.get("classlabels_ints") or node.attributes.get("classlabels_int64s")
     return Budget(is_close * float(max(labels) - min(labels))) if labels else None
 
 
-def scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
+def scored(node: Node, raw: Array, error: Array) -> list[Allowance]:
     """A classifier's label may flip where a second score comes within rounding of the top one."""
     work = _transformed(node, raw, error)
     if len(node.results) == 1:
@@ -48,12 +42,12 @@ def scored(node: Evaluation, raw: Array, error: Array) -> list[Allowance]:
     return [_label_budget(node, contenders.sum(axis=1) > 1), work]
 
 
-def raw_scores(node: Evaluation, x: Array, **attributes: Any) -> Array:
+def raw_scores(node: Node, x: Array, **attributes: Any) -> Array:
     none = 0 if isinstance(node.attributes["post_transform"], int) else "NONE"
     return np.asarray(node.rerun(x, post_transform=none, **attributes)[-1])
 
 
-def absolute(node: Evaluation, *names: str) -> dict[str, Any]:
+def absolute(node: Node, *names: str) -> dict[str, Any]:
     given = {name: node.attributes[name] for name in names if name in node.attributes}
     return {
         name: np.abs(values) if isinstance(values, np.ndarray) else tuple(map(abs, values))
@@ -62,14 +56,14 @@ def absolute(node: Evaluation, *names: str) -> dict[str, Any]:
 
 
 @error_rule("LinearClassifier", "LinearRegressor", domain=ML)
-def linear(node: Evaluation) -> list[Allowance]:
+def linear(node: Node) -> list[Allowance]:
     x = node.inputs[0].astype(np.float64)
     weights = absolute(node, "coefficients", "intercepts", "rho")
     magnitude = np.abs(raw_scores(node, np.abs(x), **weights))
     return scored(node, raw_scores(node, x), (x.shape[-1] + 2) * magnitude)
 
 
-def _margin_error(node: Evaluation, vectors: int) -> Array:
+def _margin_error(node: Node, vectors: int) -> Array:
     """Of any weighted sum of an example's similarities to the support vectors."""
     x, given = np.atleast_2d(node.inputs[0]).astype(np.float64), node.attributes
     weights = np.abs(given["coefficients"])
@@ -94,7 +88,7 @@ def _margin_error(node: Evaluation, vectors: int) -> Array:
 
 
 @error_rule("SVMRegressor", domain=ML)
-def svm_regressor(node: Evaluation) -> Allowance:
+def svm_regressor(node: Node) -> Allowance:
     raw = raw_scores(node, node.inputs[0], one_class=0)
     error = _margin_error(node, node.attributes["n_supports"])
     if node.attributes["one_class"]:  # the sign may flip
@@ -103,7 +97,7 @@ def svm_regressor(node: Evaluation) -> Allowance:
 
 
 @error_rule("SVMClassifier", domain=ML)
-def svm_classifier(node: Evaluation) -> list[Allowance]:
+def svm_classifier(node: Node) -> list[Allowance]:
     vectors = sum(node.attributes.get("vectors_per_class", ()))
     if not vectors:
         return linear(node)

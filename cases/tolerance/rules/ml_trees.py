@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Allowance, Evaluation, error_rule
+from onnx_conformance.cases.tolerance.rules import Allowance, Node, error_rule
 from onnx_conformance.cases.tolerance.rules.ml_linear import absolute, raw_scores, scored
 from onnx_conformance.kernels.schema import ML
 
 
 @error_rule("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor", domain=ML)
-def trees(node: Evaluation) -> list[Allowance]:
+def trees(node: Node) -> list[Allowance]:
     x, given = node.inputs[0], node.attributes
     names = ("leaf_weights", "class_weights", "target_weights", "base_values")
     weights = absolute(node, *names, *(f"{name}_as_tensor" for name in names))

@@ -5,13 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import (
-    FEW_ULPS,
-    Budget,
-    Evaluation,
-    Work,
-    error_rule,
-)
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Budget, Node, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.reductions import share_of_ulp
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.reductions import Axes, element_count, reduce_mean, reduced_axes
@@ -65,18 +59,18 @@ class _Statistics:
         return size, error + size * (self.variance_error / np.square(deviation) / 2)
 
 
-def _coarsest(node: Evaluation, *others: DataType) -> DataType:
+def _coarsest(node: Node, *others: DataType) -> DataType:
     types = [node.input_type(index) for index, x in enumerate(node.inputs) if x is not None]
     return max(*types, *others, node.input_type(0), key=lambda each: float(each.float_info.eps))
 
 
-def _stash_type(node: Evaluation) -> DataType:
+def _stash_type(node: Node) -> DataType:
     code = node.attributes.get("stash_type")
     return DataType.from_code(code) if code else _coarsest(node)
 
 
 def _scaled_and_shifted(
-    node: Evaluation, statistics: _Statistics, scale: Array, bias: Array | None
+    node: Node, statistics: _Statistics, scale: Array, bias: Array | None
 ) -> Work:
     """Stage one works in the statistics' type, and stage two in the inputs' own."""
     size, error = statistics.standardized(np.sqrt(statistics.variance + node.attributes["epsilon"]))
@@ -92,7 +86,7 @@ def _per_channel(x: Array, parameter: Array) -> Array:
 
 
 @error_rule("BatchNormalization")
-def batch(node: Evaluation) -> list[Work | Budget]:
+def batch(node: Node) -> list[Work | Budget]:
     x = node.inputs[0][:, None] if node.inputs[0].ndim == 1 else node.inputs[0]
     scale, bias, mean, variance = (_per_channel(x, each) for each in node.inputs[1:])
     precision = _coarsest(node)
@@ -120,14 +114,14 @@ def batch(node: Evaluation) -> list[Work | Budget]:
 
 
 @error_rule("InstanceNormalization")
-def instance(node: Evaluation) -> Work:
+def instance(node: Node) -> Work:
     x, scale, bias = node.inputs
     statistics = _Statistics(x, tuple(range(2, x.ndim)), node.input_type(0), one_pass=True)
     return _scaled_and_shifted(node, statistics, _per_channel(x, scale), _per_channel(x, bias))
 
 
 @error_rule("GroupNormalization")
-def group(node: Evaluation) -> Work | None:
+def group(node: Node) -> Work | None:
     x, scale, bias = node.inputs
     if not x.size:
         return None
@@ -138,13 +132,13 @@ def group(node: Evaluation) -> Work | None:
     return _scaled_and_shifted(node, statistics, scale, bias)
 
 
-def _trailing_axes(node: Evaluation) -> Axes:
+def _trailing_axes(node: Node) -> Axes:
     rank = node.inputs[0].ndim
     return tuple(range(node.attributes["axis"] % rank, rank))
 
 
 @error_rule("LayerNormalization")
-def layer(node: Evaluation) -> list[Work]:
+def layer(node: Node) -> list[Work]:
     x, scale, bias = node.inputs
     statistics = _Statistics(x, _trailing_axes(node), _stash_type(node))
     slope = (statistics.variance + node.attributes["epsilon"]) ** -1.5 / 2
@@ -156,7 +150,7 @@ def layer(node: Evaluation) -> list[Work]:
 
 
 @error_rule("RMSNormalization")
-def root_mean_square(node: Evaluation) -> Work:
+def root_mean_square(node: Node) -> Work:
     x, scale = node.inputs
     axes, stash = _trailing_axes(node), _stash_type(node)
     precision = _coarsest(node, stash)
@@ -170,7 +164,7 @@ def root_mean_square(node: Evaluation) -> Work:
 
 
 @error_rule("LpNormalization")
-def unit_norm(node: Evaluation) -> Work:
+def unit_norm(node: Node) -> Work:
     x, axis = node.inputs[0], node.attributes["axis"]
     terms = np.array(x.shape[axis])
     if node.attributes["p"] == 2:
@@ -181,7 +175,7 @@ def unit_norm(node: Evaluation) -> Work:
 
 
 @error_rule("MeanVarianceNormalization")
-def mean_variance(node: Evaluation) -> Work:
+def mean_variance(node: Node) -> Work:
     x, own = node.inputs[0], node.input_type(0)
     is_old = node.schema.version < 29
     working = own if is_old or own is DataType.DOUBLE else DataType.FLOAT
@@ -196,7 +190,7 @@ def mean_variance(node: Evaluation) -> Work:
 
 
 @error_rule("LRN")
-def local_response(node: Evaluation) -> Work:
+def local_response(node: Node) -> Work:
     x, own = node.inputs[0], node.input_type(0)
     alpha, beta, bias, size = (node.attributes[name] for name in ("alpha", "beta", "bias", "size"))
     base = np.where(x == 0, 1, x / node.rerun(x, beta=1.0)[0])

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.schema import TRAINING
 
 _TERMS = 12  # the roundings on the longest path through a step
 
 
-def _each_tensor(node: Evaluation, magnitudes: Callable[..., tuple[Array, ...]]) -> list[Work]:
+def _each_tensor(node: Node, magnitudes: Callable[..., tuple[Array, ...]]) -> list[Work]:
     """`magnitudes` gets the sizes of X, the regularized gradient, the states and the outputs."""
     inputs, outputs = node.inputs[2:], node.outputs
     count = len(inputs) // (4 if node.schema.op == "Adam" else 3)
@@ -25,14 +25,14 @@ def _each_tensor(node: Evaluation, magnitudes: Callable[..., tuple[Array, ...]])
     return [Work(_TERMS, each, precision=DataType.FLOAT) for role in roles for each in role]
 
 
-def _over_root(node: Evaluation, h_new: Array, h_magnitude: Array) -> Array:
+def _over_root(node: Node, h_new: Array, h_magnitude: Array) -> Array:
     """1 / (sqrt(H) + epsilon), grown by the cancellation inside H."""
     cancellation = np.where(h_new > 0, h_magnitude / h_new, 1)
     return np.asarray(cancellation / (np.sqrt(h_new) + node.attributes["epsilon"]))
 
 
 @error_rule("Adagrad", domain=TRAINING)
-def adagrad(node: Evaluation) -> list[Work]:
+def adagrad(node: Node) -> list[Work]:
     r, t = (x.item() for x in node.inputs[:2])
     rate = np.abs(np.divide(r, 1 + t * node.attributes["decay_factor"]))
 
@@ -44,7 +44,7 @@ def adagrad(node: Evaluation) -> list[Work]:
 
 
 @error_rule("Adam", domain=TRAINING)
-def adam(node: Evaluation) -> list[Work]:
+def adam(node: Node) -> list[Work]:
     r, t = (x.item() for x in node.inputs[:2])
     alpha, beta = node.attributes["alpha"], node.attributes["beta"]
     rate = abs(r)
@@ -62,7 +62,7 @@ def adam(node: Evaluation) -> list[Work]:
 
 
 @error_rule("Momentum", domain=TRAINING)
-def momentum(node: Evaluation) -> list[Work]:
+def momentum(node: Node) -> list[Work]:
     rate, alpha = abs(node.inputs[0].item()), abs(node.attributes["alpha"])
 
     def magnitudes(x: Array, g: Array, v: Array, *_: Array) -> tuple[Array, ...]:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import Budget, Node, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.arithmetic import finite_or_zero
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.casts import convert
 from onnx_conformance.kernels.ops.quantization import division_type, spread_parameters
 
 
-def _scale_and_zero(node: Evaluation) -> tuple[Array, Array]:
+def _scale_and_zero(node: Node) -> tuple[Array, Array]:
     x, scale, zero_point = node.inputs
     axis, block_size = node.attributes.get("axis"), node.attributes.get("block_size", 0)
     scale, zero = spread_parameters(scale, zero_point, x.shape, axis, block_size)
@@ -37,7 +37,7 @@ def _code_spread(
 
 
 @error_rule("QuantizeLinear", discrete=True)
-def quantize(node: Evaluation) -> Budget:
+def quantize(node: Node) -> Budget:
     """Before opset 23 the division may be in the inputs' type. Integer scales get float32."""
     working = division_type(node.input_type(1), node.attributes.get("precision", 0), version=23)
     if working is DataType.DOUBLE and not node.attributes.get("precision"):
@@ -47,14 +47,14 @@ def quantize(node: Evaluation) -> Budget:
 
 
 @error_rule("DequantizeLinear")
-def dequantize(node: Evaluation) -> Work:
+def dequantize(node: Node) -> Work:
     """The zero point may be converted, or scaled, before it is subtracted."""
     scale, zero = _scale_and_zero(node)
     return Work(4, np.abs(zero * scale), ulps=2)
 
 
 @error_rule("DynamicQuantizeLinear", discrete=True)
-def dynamic_quantize(node: Evaluation) -> list[Work | Budget]:
+def dynamic_quantize(node: Node) -> list[Work | Budget]:
     """The scale is rounded too, and a zero point that flips moves every code."""
     x, (_, scale, zero) = node.inputs[0], node.outputs
     types = DataType.FLOAT, DataType.UINT8

@@ -2,13 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import (
-    FEW_ULPS,
-    Budget,
-    Evaluation,
-    error_rule,
-    exact,
-)
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Budget, Node, error_rule, exact
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.casts import convert
 from onnx_conformance.kernels.rounding import round_to, widen
@@ -17,7 +11,7 @@ exact("MatMulInteger")
 
 
 @error_rule("QLinearMatMul", discrete=True)
-def requantized_product(node: Evaluation) -> Budget:
+def requantized_product(node: Node) -> Budget:
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = node.inputs
     target, scale_type = node.input_type(7), node.input_type(1)
     # With a float64 zero point, the kernel neither rounds nor saturates.

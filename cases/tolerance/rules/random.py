@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import Budget, Node, error_rule, exact
 
 exact("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 exact("Bernoulli", "Multinomial")
 
 
 @error_rule("Dropout")
-def dropout(node: Evaluation) -> list[Budget | None]:
+def dropout(node: Node) -> list[Budget | None]:
     """Before opset 12, the spec does not say what the mask holds in inference."""
     is_open = node.schema.version < 12 and node.attributes.get("is_test", 1)
     return [None, Budget(np.ones(())) if is_open else None]

@@ -1,5 +1,5 @@
 """Rankings only compare elements."""
 
-from onnx_conformance.cases.tolerance.error_model import exact
+from onnx_conformance.cases.tolerance.rules import exact
 
 exact("ArgMax", "ArgMin", "TopK")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import FEW_ULPS, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.ops.recurrent import DIRECTIONS, GATES, Activation, Layer, Pass, State
 
@@ -36,7 +36,7 @@ def _given(value: Any) -> _Inexact:
 class _Step:
     """One time step. Each gate's weights are followed, after the last gate, by their sizes."""
 
-    node: Evaluation
+    node: Node
     one: Pass
     projected: Array
 
@@ -118,7 +118,7 @@ _EQUATIONS: dict[str, Callable[..., tuple[_Inexact, ...]]] = {
 
 
 @error_rule(*_EQUATIONS)
-def recurrence(node: Evaluation) -> list[Work]:
+def recurrence(node: Node) -> list[Work]:
     op, (x, w, r, b, lengths), initial = node.schema.op, node.inputs[:5], node.inputs[5:7]
     count, (directions, width, _) = len(initial), w.shape
 

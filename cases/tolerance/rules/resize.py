@@ -5,8 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
-from onnx_conformance.cases.tolerance.rules import interpolation
+from onnx_conformance.cases.tolerance.rules import Budget, Node, Work, error_rule, interpolation
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.interpolation import RADIUS
 from onnx_conformance.kernels.ops.resize import CROP, ROUNDINGS, Scaling, scalings_of
@@ -41,7 +40,7 @@ def may_jump(
 
 
 @error_rule("Resize", "Upsample", discrete=True)
-def resizing(node: Evaluation) -> Work | Budget | None:
+def resizing(node: Node) -> Work | Budget | None:
     """Scales are float32, so coordinates and weights may be too, whatever the image's type."""
     x, y, given = node.inputs[0], node.outputs[0], node.attributes
     if not y.size:
@@ -80,7 +79,7 @@ def resizing(node: Evaluation) -> Work | Budget | None:
     return interpolation.allowance(node, terms * peaks, shift, DataType.FLOAT)
 
 
-def _scalings(node: Evaluation, crops: bool) -> dict[int, Scaling]:
+def _scalings(node: Node, crops: bool) -> dict[int, Scaling]:
     (x, *others), given = node.inputs, node.attributes
     if "nearest_mode" in given:
         roi, scales, sizes = others

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
-from onnx_conformance.cases.tolerance.rules import interpolation
+from onnx_conformance.cases.tolerance.rules import Budget, Node, Work, error_rule, interpolation
 from onnx_conformance.cases.tolerance.rules.reductions import share_of_ulp
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.ops.interpolation import RADIUS
@@ -13,7 +12,7 @@ _FAR_OUTSIDE = 8  # no filter reaches the image from this normalized position
 
 
 @error_rule("GridSample", discrete=True)
-def sampling(node: Evaluation) -> Work | Budget:
+def sampling(node: Node) -> Work | Budget:
     (x, grid), given = node.inputs, node.attributes
     mode, image_type = given["mode"].removeprefix("bi"), node.input_type(0)
     precision = interpolation.coarsest(node.input_type(1), interpolation.working_type(image_type))
@@ -36,7 +35,7 @@ def sampling(node: Evaluation) -> Work | Budget:
 
 
 @error_rule("AffineGrid")
-def affine_grid(node: Evaluation) -> Work:
+def affine_grid(node: Node) -> Work:
     """The function body counts out the positions in float32, one step after another."""
     theta, size = node.inputs
     rank = len(size) - 2

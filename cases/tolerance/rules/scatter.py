@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule, exact
 
 exact("Scatter")
 
 
 @error_rule("ScatterND", "ScatterElements")
-def scatter(node: Evaluation) -> Work | None:
+def scatter(node: Node) -> Work | None:
     reduction = node.attributes.get("reduction")
     if reduction not in ("add", "mul", "mean"):
         return None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Budget, Evaluation, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import Budget, Node, Work, error_rule
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.signal import mel_corners
 
@@ -16,7 +16,7 @@ def _fourier_sum(length: int, magnitude: Array) -> Work:
 
 
 @error_rule("DFT")
-def dft(node: Evaluation) -> Work:
+def dft(node: Node) -> Work:
     x, given, y = node.inputs[0], node.attributes, node.outputs[0]
     axis = given["axis"] if "axis" in given else node.inputs[2]
     axis = -2 if axis is None else np.asarray(axis).item()
@@ -29,7 +29,7 @@ def dft(node: Evaluation) -> Work:
 
 
 @error_rule("STFT")
-def stft(node: Evaluation) -> Work:
+def stft(node: Node) -> Work:
     signal, step, window, length = node.inputs
     sizes = np.abs(np.atleast_3d(signal)).sum(axis=2, keepdims=True)
     weights = None if window is None else np.abs(window)
@@ -38,7 +38,7 @@ def stft(node: Evaluation) -> Work:
 
 
 @error_rule("BlackmanWindow", "HammingWindow", "HannWindow", discrete=True)
-def window(node: Evaluation) -> Work | Budget:
+def window(node: Node) -> Work | Budget:
     """The function bodies work in float, whatever the output's type."""
     magnitude = abs(node.attributes.get("alpha", 0.5)) + abs(node.attributes.get("beta", 0.5))
     if DataType.from_code(node.attributes["output_datatype"]).is_float:
@@ -49,7 +49,7 @@ def window(node: Evaluation) -> Work | Budget:
 
 
 @error_rule("MelWeightMatrix", discrete=True)
-def mel_weights(node: Evaluation) -> Work | Budget:
+def mel_weights(node: Node) -> Work | Budget:
     """A band is undecided if one of its corners may snap to either of two bins."""
     bands, length, rate, lower, upper = (x.item() for x in node.inputs)
     hertz = mel_corners(bands, lower, upper)

@@ -1,5 +1,5 @@
 """Cutting and padding only move elements."""
 
-from onnx_conformance.cases.tolerance.error_model import exact
+from onnx_conformance.cases.tolerance.rules import exact
 
 exact("Split", "Slice", "Pad", "CenterCropPad", "Trilu")

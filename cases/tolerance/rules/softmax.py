@@ -2,27 +2,21 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import (
-    FEW_ULPS,
-    Evaluation,
-    Work,
-    error_rule,
-    exact,
-)
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule, exact
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.reductions import Axes, element_count, reduce_max
 
 exact("Hardmax")
 
 
-def _row_axes(node: Evaluation) -> Axes:
+def _row_axes(node: Node) -> Axes:
     rank = node.inputs[0].ndim
     axis = node.attributes["axis"] % rank
     return (axis,) if node.schema.version >= 13 else tuple(range(axis, rank))
 
 
 @error_rule("Softmax")
-def softmax(node: Evaluation) -> Work:
+def softmax(node: Node) -> Work:
     """Exp magnifies the rounding of its argument, which is no larger than the result's log."""
     y = node.outputs[0]
     exponent = -np.log(np.maximum(y, np.finfo(np.float64).smallest_normal))
@@ -39,5 +33,5 @@ def log_softmax_roundings(x: Array, axes: Axes) -> Array:
 
 
 @error_rule("LogSoftmax")
-def log_softmax(node: Evaluation) -> Work:
+def log_softmax(node: Node) -> Work:
     return Work(log_softmax_roundings(node.inputs[0], _row_axes(node)), 1)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.error_model import Evaluation, Work, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule, exact
 
 exact("RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit")
 
 
 @error_rule("TfIdfVectorizer")
-def weighted_counts(node: Evaluation) -> Work | None:
+def weighted_counts(node: Node) -> Work | None:
     """A weight may be added once for each occurrence."""
     weights = node.attributes.get("weights")
     if node.attributes["mode"] == "TF" or not weights:

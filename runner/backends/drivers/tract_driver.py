@@ -10,7 +10,8 @@ from typing import Any
 import onnx
 import tract
 
-from onnx_conformance.cases.case import Feeds, fed_inputs
+from onnx_conformance.cases.case import Feeds
+from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value
@@ -19,12 +20,7 @@ from onnx_conformance.runner.backends.binding import PLAIN_TYPES, named_tensors,
 from onnx_conformance.runner.backends.driver import declining, output_values, require_options
 from onnx_conformance.runner.backends.spec import BackendSpec
 
-_DECLINES = (
-    r"Unimplemented\(\w+\)",
-    "is not supported",
-    "does not support",
-    r"\bUnsupported ",
-)
+_DECLINES = (r"Unimplemented\(\w+\)", "is not supported", "does not support", r"\bUnsupported ")
 
 
 class Tract:

@@ -9,7 +9,7 @@ import pytest
 from onnx_conformance.cases.generated.covering import Covering
 from onnx_conformance.cases.generated.suite import entries, points
 from onnx_conformance.cases.suites import Query
-from onnx_conformance.cases.tolerance.error_model import error_rules
+from onnx_conformance.cases.tolerance.rules import error_rules
 from onnx_conformance.kernels.schema import TRAINING, standard_versions, versions_of
 
 SCHEMAS = [schema for key in standard_versions() for schema in versions_of(*key)]

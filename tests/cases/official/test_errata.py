@@ -119,5 +119,5 @@ def test_roi_align_must_follow_one_reading_throughout():
 def test_another_model_of_the_same_name_gains_nothing(name, op, attributes):
     x = f32([[[100]]])
     inputs = [x] * (3 if op == "Attention" else 1)
-    case = node_case(name, "", op, 23, inputs, [x], **attributes).load()
+    case = node_case(name, "", f"{op}-23", inputs, [x], **attributes).load()
     assert status_of(with_errata(name, case), x + 1) == "mismatch"

@@ -22,7 +22,9 @@ def rng():
 def judge_of(op, inputs, *, outputs=1, opset=22, constants=(), **attributes):
     """The status of some outputs, in a case that stores what the reference drew."""
     stored = ref(op, opset, inputs, outputs=outputs, **attributes)
-    case = node_case("", "", op, opset, inputs, stored, constants=constants, **attributes).load()
+    case = node_case(
+        "", "", f"{op}-{opset}", inputs, stored, constants=constants, **attributes
+    ).load()
 
     def judge(*given):
         typed = (np.asarray(x).astype(like.dtype) for x, like in zip(given, stored, strict=True))
@@ -129,7 +131,7 @@ def test_dropout_of_a_scalar_and_before_opset_7():
 @pytest.mark.parametrize("rest", [[], [f32(0.5), np.array(False)], [f32(0), TRAINING]])
 def test_dropout_that_draws_nothing_has_no_alternative(rest):
     x = f32([1, 2])
-    assert not node_case("", "", "Dropout", 13, [x, *rest], [x]).load().expectation.alternative
+    assert not node_case("", "", "Dropout-13", [x, *rest], [x]).load().expectation.alternative
 
 
 @pytest.mark.parametrize(
