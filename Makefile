@@ -19,6 +19,7 @@ lint: $(VENV)/.installed-lint
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable .
+	$(VENV)/bin/python -m compileall -q cases kernels reports runner
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed

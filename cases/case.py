@@ -72,8 +72,8 @@ class Expectation:
 
     source: Literal["stored", "ref", "oracle"] = "stored"
     tolerance: Tolerance = field(default_factory=Tolerance)
-    alternative: Alternative | None = None
-    may_break_spec: bool = False  # if it does, it is disputed for the alternative's reason
+    alternatives: tuple[Alternative, ...] = ()
+    excuse: str = ""  # why the case is disputed, and not invalid, if it breaks the spec
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.results import Run
 
 # These decide what the cases are and how they are judged.
-_DECISIVE = ("onnx", "onnx-conformance", "constants")
+_DECISIVE = ("onnx", "onnx-conformance", "constants", "precision")
 
 
 def merge_runs(parts: Sequence[tuple[Path, Run]]) -> Run:

@@ -24,6 +24,10 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 DIFFERENCES: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
 FAILING: frozenset[Status] = frozenset({"crash", "timeout", "mismatch", "error", "invalid"})
 
+# Arithmetic that a backend may use inside, each coarser than the one before.
+Precision: TypeAlias = Literal["tf32", "float16", "bfloat16"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+
 # Which of the three observations differs from the other two; "all" if no two agree.
 Outlier: TypeAlias = Literal["backend", "oracle", "expected", "all"]
 
@@ -36,6 +40,9 @@ class Verdict(TypedDict):
     message: NotRequired[str]
     max_ulp: NotRequired[str]
     budget_used: NotRequired[str]  # the largest error as a multiple of its element's budget
+    unjudged: NotRequired[list[str]]  # the outputs whose budget a plainly wrong answer meets too
+    precision: NotRequired[Precision]  # what the backend was allowed
+    passes_with: NotRequired[Precision]  # the finest coarser one that would explain a mismatch
     lowered_opset: NotRequired[int]
     signal: NotRequired[str]
     last_output: NotRequired[str]

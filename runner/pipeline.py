@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from onnx_conformance.reports.results import Precision, Result
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.workers.worker import Limits, Request, Worker
 
 # These import numpy and onnx, which had better wait until the workers are starting up too.
 if TYPE_CHECKING:
     from onnx_conformance.cases.case import Case, Entry, Feeds
-    from onnx_conformance.reports.results import Result
     from onnx_conformance.runner.backends.answer import Answer
 
 
@@ -22,8 +22,14 @@ class _Job(NamedTuple):
 class Pipeline:
     """The workers start in the background; entering the context waits for them."""
 
-    def __init__(self, backend: BackendSpec, oracle: BackendSpec | None, limits: Limits) -> None:
-        self.spec = backend
+    def __init__(
+        self,
+        backend: BackendSpec,
+        oracle: BackendSpec | None,
+        limits: Limits,
+        precision: Precision | None = None,
+    ) -> None:
+        self.spec, self.precision = backend, precision
         self._workers = [Worker(spec, limits) for spec in (backend, oracle) if spec]
         self._ahead: _Job | None = None
 
@@ -50,7 +56,7 @@ class Pipeline:
 
     def run(
         self, entry: "Entry", upcoming: "Entry | None" = None, *, constants: bool = False
-    ) -> "Result":
+    ) -> Result:
         """The workers start on the `upcoming` case while this one is judged and reported."""
         from onnx_conformance.kernels.errors import InvalidInput
         from onnx_conformance.runner.judging.result import plain_result, result_of

@@ -80,8 +80,8 @@ def with_errata(name: str, case: Case) -> Case:
     """A stored case, with whatever else is right where the spec does not back its values."""
     for erratum in ERRATA:
         if erratum.covers(name, case):
-            return case.judged_with(alternative=Alternative(erratum.reason, erratum.expect))
+            return case.judged_with(alternatives=(Alternative(erratum.reason, erratum.expect),))
     for pattern, correction in _CORRECTIONS.items():
         if fnmatchcase(name, pattern):
-            return case.judged_with(alternative=correction, may_break_spec=True)
+            return case.judged_with(alternatives=(correction,), excuse=correction.reason)
     return with_randomness(case)

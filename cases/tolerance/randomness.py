@@ -225,4 +225,4 @@ def with_randomness(case: Case) -> Case:
     properties = Alternative(REASON, partial(_expect, nodes))
     if case.expectation.source == "ref":  # what it drew was never meant to be matched
         properties = replace(properties, status="pass")
-    return case.judged_with(alternative=properties)
+    return case.judged_with(alternatives=(properties,))

@@ -82,7 +82,7 @@ def judge_answer(case: Case, answer: Answer) -> JudgedAnswer:
         verdict["max_ulp"] = f"{max_ulp:.3g}"
     if budget_used := max(comparison.budget_used for comparison in comparisons):
         verdict["budget_used"] = f"{budget_used:.3g}"
-    held_case = replace(case, data_sets=held) if case.expectation.alternative else case
+    held_case = replace(case, data_sets=held) if case.expectation.alternatives else case
     return _labelled(JudgedAnswer(answer, verdict, held_case, comparisons))
 
 
@@ -119,9 +119,11 @@ def _gravity(verdict: Verdict) -> tuple[int, int]:
 def _judge_data(
     case: Case, data: DataSet, outputs: Sequence[Value]
 ) -> tuple[Verdict, DataSet, Comparison]:
-    tolerance, alternative = case.expectation.tolerance, case.expectation.alternative
+    tolerance = case.expectation.tolerance
     comparison = compare(data.expected, outputs, tolerance, data.budgets)
-    if alternative and comparison.gravest and comparison.gravest.errors:
+    for alternative in case.expectation.alternatives:
+        if not (comparison.gravest and comparison.gravest.errors):
+            break
         try:
             data = alternative.expect(case, data, outputs)
         except BrokenProperty as broken:

@@ -34,7 +34,7 @@ def plain_result(entry: Entry, backend: BackendSpec, verdict: Verdict) -> Result
 
 
 def result_of(entry: Entry, case: Case, answers: Answers) -> Result:
-    backend, expectation = answers[0][0], case.expectation
+    backend = answers[0][0]
     first, *others = judge(case, answers)
     result = plain_result(entry, backend, first.verdict)
     for second in others:
@@ -45,8 +45,8 @@ def result_of(entry: Entry, case: Case, answers: Answers) -> Result:
             result.pop("difference", None)
         elif not needs_oracle(case, backend) and (outlier := _outlier(case, first, second)):
             result["alone"] = outlier
-    if result["status"] == "invalid" and expectation.may_break_spec and expectation.alternative:
-        result["status"], result["message"] = "disputed", expectation.alternative.reason
+    if result["status"] == "invalid" and case.expectation.excuse:
+        result["status"], result["message"] = "disputed", case.expectation.excuse
     if is_divergence(result):
         result["evidence"] = gather_evidence(case, first, *others)
     return result

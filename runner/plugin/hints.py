@@ -20,6 +20,8 @@ def add_reproduce_commands(result: Result, settings: Settings) -> None:
         options += [f"--cases={folder}" for folder in settings.query.folders]
     for verdict, own, other in blamed_runtimes(result, *settings.backends[result["backend"]]):
         words = [result["case"], f"--backend={_spelled(own)}", *options]
+        if "precision" in verdict:
+            words.append(f"--precision={verdict['precision']}")
         if other != own.oracle(None):
             words.append(f"--oracle={_spelled(other) if other else 'none'}")
         words.append(f"--output={safe_name(result['case'].rpartition('/')[2])}")

@@ -3,6 +3,7 @@
 import pytest
 
 from onnx_conformance.cases.suites import SUITES_HELP
+from onnx_conformance.reports.results import PRECISIONS
 from onnx_conformance.runner.backends.built_in import BUILT_IN
 from onnx_conformance.runner.pytest_ids import ID_ROOT, pasted_id
 
@@ -27,6 +28,7 @@ VALUES = {
     "seed": ("N", "Add generated cases that are chosen and drawn from this seed."),
     "samples": ("N", "How many, for each operator version. Default: 10 with a seed, else 0."),
     "budget": ("N", "Another name for --onnx-samples."),
+    "precision": ("TYPE", f"The coarsest arithmetic in the backend: {', '.join(PRECISIONS)}."),
     "report": ("DIR", "Write results.json, index.html and the summaries there."),
     "timeout": ("SECONDS", "Per case and backend. Default: 60."),
     "memory": ("MB", "Cap the memory of each backend's process."),

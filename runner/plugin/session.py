@@ -62,7 +62,9 @@ class CaseRunner:
         settings = self._settings
         if not self._config.option.collectonly:
             for name, (backend, oracle) in settings.backends.items():
-                self._pipelines[name] = Pipeline(backend, oracle, settings.limits)
+                self._pipelines[name] = Pipeline(
+                    backend, oracle, settings.limits, settings.precision
+                )
         # These import numpy and onnx, which has waited until the workers are starting up too.
         from onnx_conformance.cases.case import DiscoveryError
         from onnx_conformance.runner.environment import defined_operators, environment
@@ -72,6 +74,8 @@ class CaseRunner:
             self._context["environment"] = environment()
             if settings.constants:  # results with and without it do not compare
                 self._context["environment"]["constants"] = "on"
+            if settings.precision:
+                self._context["environment"]["precision"] = settings.precision
             for pipeline in self._pipelines.values():
                 self._context["backends"] |= pipeline.versions()
             if settings.report and self._pipelines:

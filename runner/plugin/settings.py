@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from onnx_conformance.cases.suites import Query
+from onnx_conformance.reports.results import PRECISIONS, Precision
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.pytest_ids import id_part, pasted_id
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
@@ -22,6 +23,7 @@ class Settings:
     query: Query
     limits: Limits
     constants: bool
+    precision: Precision | None
     strict_oracle: bool
     report: Path | None
     baseline: Path | None
@@ -65,13 +67,14 @@ def read_settings(config: pytest.Config) -> Settings:
             given.number("timeout", DEFAULT_TIMEOUT), math.ceil(given.number("memory", 0))
         ),
         constants=given.flag("constants"),
+        precision=_precision(given.text("precision")),
         strict_oracle=given.flag("strict_oracle"),
         report=given.path("report"),
         baseline=baseline,
         update_baseline=update,
         shard=_shard(config.getoption("onnx_shard")),
         rerun_options=given.as_typed(
-            "cases", "oracle", "timeout", "memory", "constants", "strict_oracle"
+            "cases", "oracle", "timeout", "memory", "constants", "precision", "strict_oracle"
         ),
     )
 
@@ -144,6 +147,14 @@ class _Given:
                     f"{flag}={v}" for v in (value if isinstance(value, list) else [value])
                 ]
         return arguments
+
+
+def _precision(text: str) -> Precision | None:
+    chosen = next((each for each in PRECISIONS if each == text.lower()), None)
+    if text and not chosen:
+        known = ", ".join(PRECISIONS)
+        raise pytest.UsageError(f"--onnx-precision must be one of {known}, not {text!r}")
+    return chosen
 
 
 def _shard(text: str | None) -> tuple[int, int] | None:

@@ -142,7 +142,7 @@ def _as_judged(case: Case, fault: _Fault, arguments: argparse.Namespace) -> Case
     if fault.witness and needs_oracle(case, fault.runtime):
         answer = _answer(fault.witness, case, arguments)
         case = expecting(case, answer, keep_stored=case.expectation.source == "oracle")
-    if case.expectation.alternative:
+    if case.expectation.alternatives:
         return judge_answer(case, _answer(fault.runtime, case, arguments)).case
     return case
 

@@ -35,7 +35,7 @@ def test_every_pattern_names_cases_that_it_covers():
 
 
 def test_few_official_cases_have_an_alternative():
-    excused = {name for name, entry in entries().items() if entry.load().expectation.alternative}
+    excused = {name for name, entry in entries().items() if entry.load().expectation.alternatives}
     assert len(excused) <= 58
     assert {"test_bernoulli_expanded", "test_training_dropout_mask"} <= excused
     assert not {"test_training_dropout_zero_ratio", "test_dropout_default_mask"} & excused

@@ -13,6 +13,6 @@ def test_a_correction_ends_with_the_release_that_made_it():
 
 def test_a_superseded_case_still_catches_a_third_value():
     correction = corrections_after("1.19.0")["test_adam_multiple"]
-    case = text_case(NEG, ([X], [X])).judged_with(alternative=correction)
+    case = text_case(NEG, ([X], [X])).judged_with(alternatives=(correction,))
     for status, y in {"pass": X, "disputed": -X, "mismatch": np.zeros_like(X)}.items():
         assert status_of(case, y) == status

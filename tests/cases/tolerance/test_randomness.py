@@ -131,7 +131,7 @@ def test_dropout_of_a_scalar_and_before_opset_7():
 @pytest.mark.parametrize("rest", [[], [f32(0.5), np.array(False)], [f32(0), TRAINING]])
 def test_dropout_that_draws_nothing_has_no_alternative(rest):
     x = f32([1, 2])
-    assert not node_case("", "", "Dropout-13", [x, *rest], [x]).load().expectation.alternative
+    assert not node_case("", "", "Dropout-13", [x, *rest], [x]).load().expectation.alternatives
 
 
 @pytest.mark.parametrize(
