@@ -121,17 +121,22 @@ def _judge_data(
 ) -> tuple[Verdict, DataSet, Comparison]:
     tolerance = case.expectation.tolerance
     comparison = compare(data.expected, outputs, tolerance, data.budgets)
+    refuted = ""
     for alternative in case.expectation.alternatives:
-        if not (comparison.gravest and comparison.gravest.errors):
-            break
+        if not (comparison.gravest and (comparison.gravest.errors or alternative.is_reading)):
+            continue
         try:
-            data = alternative.expect(case, data, outputs)
+            other = alternative.expect(case, data, outputs)
         except BrokenProperty as broken:
-            verdict = Verdict(status="mismatch", difference="value", message=str(broken))
-            return verdict, data, comparison
-        comparison = compare(data.expected, outputs, tolerance, data.budgets)
-        if not comparison.differences and alternative.status == "disputed":
-            return Verdict(status="disputed", message=alternative.reason), data, comparison
+            refuted = refuted or str(broken)
+            continue
+        again = compare(other.expected, outputs, tolerance, other.budgets)
+        if not again.differences and alternative.status == "disputed":
+            return Verdict(status="disputed", message=alternative.reason), other, again
+        if not alternative.is_reading:
+            data, comparison = other, again
+    if refuted:
+        return Verdict(status="mismatch", difference="value", message=refuted), data, comparison
     if (gravest := comparison.gravest) is None:
         return Verdict(status="pass"), data, comparison
     message = gravest.message
