@@ -16,6 +16,7 @@ from onnx_conformance.kernels.value_types import MapType, TensorType, ValueType,
 from onnx_conformance.kernels.values import Value
 
 DEFAULT_DOMAIN = "ai.onnx"
+Precision: TypeAlias = Literal["tf32", "float16", "bfloat16"]
 Feeds: TypeAlias = Sequence[Sequence[Value]]  # the inputs of each data set
 
 
@@ -36,14 +37,19 @@ class Tolerance:
 
 @dataclass(frozen=True, slots=True)
 class DataSet:
-    """`budgets` replaces the tolerance of an output by the error allowed in each element."""
+    """`budgets` replaces the tolerance of an output by the error allowed in each element.
+
+    `rms_budgets` binds an output as a whole: errors divided by it have a root mean square up to 1.
+    """
 
     inputs: tuple[Value, ...]
     expected: tuple[Value, ...] = ()
     budgets: tuple[Tensor | None, ...] = ()
+    rms_budgets: tuple[Tensor | None, ...] = ()
 
 
 Expect: TypeAlias = Callable[["Case", DataSet, Sequence[Value]], DataSet]
+Widen: TypeAlias = Callable[[DataSet, Precision | None], Iterator[DataSet]]
 
 
 class BrokenProperty(Exception):
@@ -74,6 +80,9 @@ class Expectation:
     source: Literal["stored", "ref", "oracle"] = "stored"
     tolerance: Tolerance = field(default_factory=Tolerance)
     alternatives: tuple[Alternative, ...] = ()
+    is_open_to_reference: bool = False  # the oracle stands in only if `ref` cannot run the model
+    is_tractable: bool = True  # `ref` is known to end on it, so it may be rerun without limits
+    widen: Widen | None = field(default=None, compare=False)  # for a model that lacks its weights
     excuse: str = ""  # why the case is disputed, and not invalid, if it breaks the spec
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from onnx_conformance.reports.results import Precision, Result
 from onnx_conformance.runner.backends.spec import BackendSpec
+from onnx_conformance.runner.vetting import Vetting
 from onnx_conformance.runner.workers.worker import Limits, Request, Worker
 
 # These import numpy and onnx, which had better wait until the workers are starting up too.
@@ -32,6 +33,7 @@ class Pipeline:
         self.spec, self.precision = backend, precision
         self._workers = [Worker(spec, limits) for spec in (backend, oracle) if spec]
         self._ahead: _Job | None = None
+        self._vetting = Vetting(limits)
 
     def __enter__(self) -> Self:
         try:
@@ -53,6 +55,7 @@ class Pipeline:
     def close(self) -> None:
         for worker in self._workers:
             worker.close()
+        self._vetting.close()
 
     def run(
         self, entry: "Entry", upcoming: "Entry | None" = None, *, constants: bool = False
@@ -78,10 +81,11 @@ class Pipeline:
         if ahead and all(worker.is_running for worker in self._workers):
             ahead.request.start()
             self._ahead = ahead
-        return result_of(entry, job.case, answers)
+        return result_of(entry, job.case, answers, self.precision)
 
     def _job(self, entry: "Entry", constants: bool) -> _Job:
-        return _Job(entry, case := entry.load(), self.request(case, constants=constants))
+        case = self._vetting.vetted(entry.load(), self.precision)
+        return _Job(entry, case, self.request(case, constants=constants))
 
     def request(self, case: "Case", *, constants: bool = False) -> Request:
         """Only the workers get the posed case, since errata find their inputs by position."""

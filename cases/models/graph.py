@@ -171,10 +171,22 @@ class Part:
     def whole(model: onnx.ModelProto, inputs: Sequence[Value]) -> "Part":
         graph = ModelGraph(model)
         nodes, given = range(len(graph.nodes)), graph.bind(inputs)
-        results = graph.evaluate(nodes, given, graph.output_names)
-        if graph.random_values:
-            raise Unsupported("what follows from random numbers has no expected value")
-        return Part(graph, nodes, given, results)
+        return Part(graph, nodes, given, graph.evaluate(nodes, given, graph.output_names))
+
+    @property
+    def is_random(self) -> bool:
+        return not self.graph.random_values.isdisjoint(self.results)
+
+    @property
+    def only_operation(self) -> int | None:
+        """The one node that is no Constant, if there is just one."""
+        operations = [i for i in self.nodes if self.graph.nodes[i].op_type != "Constant"]
+        return operations[0] if len(operations) == 1 else None
+
+    def values_around(self, index: int) -> Scope:
+        """What that node reads and writes."""
+        wanted = [*self.graph.reads(index), *self.graph.writes(index)]
+        return self.graph.evaluate(self.nodes, self.given, wanted)
 
     def only(self, nodes: Sequence[int]) -> "Part":
         """What the other nodes computed becomes an input."""

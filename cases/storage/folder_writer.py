@@ -23,9 +23,10 @@ def case_files(case: Case, subject: Subject | None = None) -> dict[str, bytes]:
         folder = f"test_data_set_{number}"
         files.update(_values(f"{folder}/input", data.inputs, fed_inputs(case.model)))
         files.update(_values(f"{folder}/output", data.expected, case.model.graph.output))
-        for index, budget in enumerate(data.budgets):
-            if budget is not None:
-                files[f"{folder}/budget_{index}.pb"] = budget.to_proto().SerializeToString()
+        for stem, budgets in (("budget", data.budgets), ("rms", data.rms_budgets)):
+            for index, budget in enumerate(budgets):
+                if budget is not None:
+                    files[f"{folder}/{stem}_{index}.pb"] = budget.to_proto().SerializeToString()
     return files
 
 

@@ -13,7 +13,15 @@ from typing import Any
 
 import onnx
 
-from onnx_conformance.cases.case import Case, DataSet, DiscoveryError, Entry, Subject, Tolerance
+from onnx_conformance.cases.case import (
+    Case,
+    DataSet,
+    DiscoveryError,
+    Entry,
+    Expectation,
+    Subject,
+    Tolerance,
+)
 from onnx_conformance.cases.models.walking import fed_inputs, inline_external_data
 from onnx_conformance.cases.storage.manifest import Manifest
 from onnx_conformance.cases.storage.model_files import read_model
@@ -118,10 +126,13 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
         raise InvalidInput(f"{error.filename}: {error.strerror}") from None
     own = settings.get(EXTENSION, {})
     given = {key: float(settings[key]) for key in ("rtol", "atol") if key in settings}
-    source = "ref" if own.get("expected_from") == "ref" else "stored"
-    case = Case(model.SerializeToString(), data_sets, rule=str(own.get("rule", "")))
-    is_whole = all(data.expected for data in data_sets)
-    return case.judged_with(source=source if is_whole else "oracle", tolerance=Tolerance(**given))
+    expectation = Expectation("stored", Tolerance(**given), is_tractable=False)
+    if not all(data.expected for data in data_sets):
+        is_open = not given and not any(data.expected for data in data_sets)
+        expectation = replace(expectation, source="oracle", is_open_to_reference=is_open)
+    elif own.get("expected_from") == "ref":
+        expectation = replace(expectation, source="ref", is_tractable=True)
+    return Case(model.SerializeToString(), data_sets, expectation, str(own.get("rule", "")))
 
 
 def _model_path(folder: Path) -> Path:
@@ -207,9 +218,14 @@ def _data_set(folder: Path, model: onnx.ModelProto, validate: bool) -> DataSet:
         read_value(path, type_from_proto(info.type), folder.parent)
         for path, info in zip(_files(folder, "output", len(outputs)), outputs, strict=True)
     )
-    files = _numbered(folder, r"budget_([0-9]+)\.pb")
+    budgets, rms_budgets = (_budgets(folder, stem, expected) for stem in ("budget", "rms"))
+    return DataSet(inputs, expected, budgets, rms_budgets)
+
+
+def _budgets(folder: Path, stem: str, expected: Sequence[Value]) -> tuple[Tensor | None, ...]:
+    files = _numbered(folder, rf"{stem}_([0-9]+)\.pb")
     budgets = tuple(_budget(files[i], x) if i in files else None for i, x in enumerate(expected))
-    return DataSet(inputs, expected, budgets if files else ())
+    return budgets if files else ()
 
 
 def _files(folder: Path, role: str, count: int) -> list[Path]:

@@ -1,18 +1,31 @@
 """Cases whose expected values and budgets come from the reference."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
 
 from onnx_conformance.cases.case import Case, DataSet, Expectation, Tolerance
 from onnx_conformance.cases.models.graph import Part
-from onnx_conformance.cases.models.walking import nodes_of
-from onnx_conformance.cases.tolerance.error_model import node_budgets
-from onnx_conformance.cases.tolerance.propagation import container_tolerance, propagated_budgets
+from onnx_conformance.cases.tolerance.error_model import (
+    UNBOUNDED,
+    Budgets,
+    OutputBudget,
+    node_budgets,
+    node_of,
+)
+from onnx_conformance.cases.tolerance.propagation import (
+    container_tolerance,
+    least_budgets,
+    own_budgets,
+)
 from onnx_conformance.cases.tolerance.randomness import with_randomness
+from onnx_conformance.cases.tolerance.widening import widenings_of, with_budgets
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
-from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import widen
 from onnx_conformance.kernels.tensor import Tensor
@@ -26,10 +39,17 @@ _ENVELOPE_ULPS = 64
 
 def reference_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
     """For a model of any size. The type of each output that is `UNDECLARED` is filled in."""
-    if len(list(nodes_of(model))) == 1:
-        return node_case(model, inputs)
-    *_, widest = widening_cases(Part.whole(model, inputs), model, inputs)
-    return widest
+    # The part is not kept: it holds all the weights, and only a mismatch needs it again.
+    return part_case(Part.whole(model, inputs), model, inputs).judged_with(widen=None)
+
+
+def by_reference(case: Case) -> Case:
+    """The same model and inputs, judged by the reference."""
+    cases = [reference_case(case.model, inputs) for inputs in case.feeds]
+    tolerances = [each.expectation.tolerance for each in cases]
+    widest = Tolerance(max(t.rtol for t in tolerances), max(t.atol for t in tolerances))
+    data_sets = tuple(each.data_sets[0] for each in cases)
+    return replace(cases[0], data_sets=data_sets, rule=case.rule).judged_with(tolerance=widest)
 
 
 def node_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
@@ -37,57 +57,54 @@ def node_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
     plan = compile_model(model)
     scope = plan.bind(inputs)
     results = dict(zip(plan.outputs, plan.run(scope), strict=True))
-    node = model.graph.node[0]
-    budgets = node_budgets(node, opsets_of(model), {**plan.initializers, **scope, **results})
-    return case_expecting(model, inputs, results, budgets)
+    proto = model.graph.node[0]
+    node = node_of(proto, opsets_of(model), {**plan.initializers, **scope, **results})
+    return case_expecting(model, inputs, results, node_budgets(node, proto.output))
 
 
-def widening_cases(part: Part, model: onnx.ModelProto, inputs: Sequence[Value]) -> Iterator[Case]:
-    """The `model` that a part makes, with ever wider budgets. Only the last can fail an answer."""
+def part_case(part: Part, model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
+    """For the `model` that a part makes. A graph's budgets are measured only if they are needed."""
+    if (index := part.only_operation) is None:
+        budgets = least_budgets(part.results)
+    else:
+        budgets = own_budgets(part.graph, index, part.values_around(index))
     least = container_tolerance(list(part.results.values()))
-    for budgets in propagated_budgets(part):
-        yield case_expecting(model, inputs, part.results, budgets, least)
+    case = case_expecting(model, inputs, part.results, budgets, least)
+    if part.is_random and all(each.is_reading for each in case.expectation.alternatives):
+        raise Unsupported("what follows from random numbers has no expected value")
+    names = [info.name for info in model.graph.output]
+    return case.judged_with(widen=partial(widenings_of, part, names))
 
 
 def case_expecting(
     model: onnx.ModelProto,
     inputs: Sequence[Value],
     values: Scope,
-    budgets: Mapping[str, Array | None],
+    budgets: Budgets,
     least: Tolerance = _EXACT,
 ) -> Case:
-    """`values` and `budgets` are by name. `least` is for tensors in sequences and maps."""
+    """`least` is for tensors in sequences and maps."""
     results = [values[info.name] for info in model.graph.output]
     allowed = [budgets.get(info.name) for info in model.graph.output]
     for info, result in zip(model.graph.output, results, strict=True):
         if type_from_proto(info.type) in (None, UNDECLARED):
             info.type.CopyFrom(type_to_proto(type_of(result)))
-    stored: tuple[Tensor | None, ...] = ()
-    if any(budget is not None for budget in allowed):
-        stored = tuple(map(_stored_budget, results, allowed))
-    data = DataSet(tuple(inputs), tuple(map(to_value, results)), stored)
+    data = with_budgets(DataSet(tuple(inputs), tuple(map(to_value, results))), allowed)
     expectation = Expectation("ref", _envelope(results, allowed, least))
     return with_randomness(Case(model.SerializeToString(), (data,), expectation))
 
 
-def _stored_budget(result: Operand, budget: Array | None) -> Tensor | None:
-    """An exact float beside an inexact one needs zeros, or it would get the envelope."""
-    if budget is None and isinstance(result, np.ndarray) and DataType.of(result).is_inexact:
-        budget = np.zeros(result.shape)
-    return None if budget is None else Tensor.from_numpy(budget)
-
-
 def _envelope(
-    results: Sequence[Operand], budgets: Sequence[Array | None], least: Tolerance
+    results: Sequence[Operand], budgets: Sequence[OutputBudget | None], least: Tolerance
 ) -> Tolerance:
     """An rtol and atol that allow every budget, for runners that know only those two."""
     rtol = atol = 0.0
-    for result, budget in zip(results, budgets, strict=True):
-        if budget is None or not isinstance(result, np.ndarray) or not result.size:
+    for result, allowed in zip(results, budgets, strict=True):
+        if allowed is None or not isinstance(result, np.ndarray) or not result.size:
             continue
         if (data_type := DataType.of(result)).is_inexact:
             with np.errstate(all="ignore"):
-                size = np.abs(widen(result))
+                size, budget = np.abs(widen(result)), np.minimum(allowed.each, UNBOUNDED)
                 is_ordinary = (size >= 1e-3) & np.isfinite(size)
                 needed = float(np.max(budget / size, where=is_ordinary, initial=0))
                 eps = float(data_type.float_info.eps)

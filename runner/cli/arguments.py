@@ -4,6 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
+from onnx_conformance.reports.results import PRECISIONS
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
@@ -24,11 +25,14 @@ def add_backend(parser: argparse.ArgumentParser, *, required: bool = True) -> No
         metavar="SECONDS",
         help="for each run on the backend (default: %(default)g)",
     )
+    parser.add_argument(
+        "--precision", type=str.lower, choices=PRECISIONS, help="as --onnx-precision"
+    )
 
 
-def start_pipeline(backend: str, timeout: float, oracle: str | None = None) -> Pipeline:
-    spec = BackendSpec.parse(backend)
-    return Pipeline(spec, spec.oracle(oracle), Limits(timeout))
+def start_pipeline(arguments: argparse.Namespace, oracle: str | None = None) -> Pipeline:
+    spec = BackendSpec.parse(arguments.backend)
+    return Pipeline(spec, spec.oracle(oracle), Limits(arguments.timeout), arguments.precision)
 
 
 def _seconds(text: str) -> float:

@@ -23,7 +23,8 @@ from onnx_conformance.reports.evidence import (
 )
 from onnx_conformance.reports.results import DIFFERENCES
 from onnx_conformance.runner.backends.answer import Outputs
-from onnx_conformance.runner.judging.comparison import Difference, ElementErrors
+from onnx_conformance.runner.judging.comparison import Difference
+from onnx_conformance.runner.judging.element_errors import ElementErrors
 from onnx_conformance.runner.judging.error_charts import allowed_ulp, heat_map, ulp_histogram
 from onnx_conformance.runner.judging.judge import JudgedAnswer
 from onnx_conformance.runner.judging.previews import cut, element_text, preview, worst_positions
@@ -162,25 +163,26 @@ def _output_error(differences: Sequence[Difference], with_charts: bool) -> Outpu
     error = OutputError(message=f"{difference.path} {difference.message}".strip())
     if errors := difference.errors:
         error["worst"] = [_wrong_element(errors, index) for index in worst_positions(errors)]
-        error["max_absolute"] = _error_text(errors.absolute.max())
-        error["max_relative"] = _error_text(errors.relative.max())
-        error["max_ulp"] = _error_text(errors.ulps.max())
+        peaks = errors.gathered(lambda b: [b.absolute.max(), b.relative.max(), b.ulps.max()])
+        largest = map(_error_text, peaks.reshape(-1, 3).max(axis=0))
+        error["max_absolute"], error["max_relative"], error["max_ulp"] = largest
         if with_charts and errors.wrong.size > 1:
             error["heat_map"] = heat_map(errors)
-        if with_charts and errors.data_type.is_inexact:
+        if with_charts and errors.elements.data_type.is_inexact:
             error["histogram"] = ulp_histogram(errors)
             error["allowed_ulp"] = _error_text(allowed_ulp(errors))
     return error
 
 
 def _wrong_element(errors: ElementErrors, index: int) -> WrongElement:
+    one = errors.elements[[index]]
     return WrongElement(
         index=[int(each) for each in np.unravel_index(index, errors.shape)],
-        expected=element_text(errors.expected[index]),
-        actual=element_text(errors.actual[index]),
-        absolute=_error_text(errors.absolute[index]),
-        relative=_error_text(errors.relative[index]),
-        ulp=_error_text(errors.ulps[index]),
+        expected=element_text(one.expected[0]),
+        actual=element_text(one.actual[0]),
+        absolute=_error_text(one.absolute[0]),
+        relative=_error_text(one.relative[0]),
+        ulp=_error_text(one.ulps[0]),
     )
 
 

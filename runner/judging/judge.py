@@ -1,15 +1,16 @@
 """The one judge: it gives each runtime's answer a verdict, by the case's expectation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import is_
 from typing import TypeAlias
 
-from onnx_conformance.cases.case import BrokenProperty, Case, DataSet
-from onnx_conformance.kernels.values import Value
+from onnx_conformance.cases.case import Case, Precision
 from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Verdict
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
-from onnx_conformance.runner.judging.comparison import Comparison, compare
+from onnx_conformance.runner.judging.comparison import Comparison
+from onnx_conformance.runner.judging.values import judge_data
 
 Answers: TypeAlias = Sequence[tuple[BackendSpec, Answer]]  # the backend's, then its oracle's
 
@@ -45,44 +46,48 @@ def expecting(case: Case, answer: Answer, *, keep_stored: bool = False) -> Case:
     return replace(case, data_sets=tuple(data_sets)).judged_with(source="stored")
 
 
-def judge(case: Case, answers: Answers) -> list[JudgedAnswer]:
-    """With no independent values, the backend and its oracle pass only by agreeing."""
+def judge(case: Case, answers: Answers, precision: Precision | None = None) -> list[JudgedAnswer]:
+    """With no independent values, the backend and its oracle pass only by agreeing.
+
+    `precision` is the backend's, or its oracle's if that is what tests the reference.
+    """
     (backend, own), *others = answers
+    if not case.expectation.is_tractable and any(
+        spec.is_reference and isinstance(answer, Outputs) for spec, answer in answers
+    ):
+        case = case.judged_with(is_tractable=True)
     if not needs_oracle(case, backend):
-        return [judge_answer(case, answer) for _, answer in answers]
+        theirs_too = precision if backend.is_reference else None
+        first = judge_answer(case, own, precision)
+        return [first, *(judge_answer(case, answer, theirs_too) for _, answer in others)]
     if not others or isinstance(theirs := others[0][1], NoOutputs):
         return [_unjudged(case, answer) for _, answer in answers]
     if case.expectation.source == "oracle":
         second = judge_answer(expecting(case, own, keep_stored=True), theirs)
-        first = judge_answer(expecting(case, theirs, keep_stored=True), own)
+        first = judge_answer(expecting(case, theirs, keep_stored=True), own, precision)
         return [first, replace(second, comparisons=())]
-    first, second = judge_answer(case, own), judge_answer(case, theirs)
-    if first.verdict["status"] == "pass":
+    first, second = judge_answer(case, own), judge_answer(case, theirs, precision)
+    if first.verdict["status"] not in FAILING and isinstance(own, Outputs):
         first = JudgedAnswer(own, second.verdict.copy(), case)
         first.verdict.pop("lowered_opset", None)
     return [first, second]
 
 
-def judge_widening(cases: Iterable[Case], answers: Answers) -> tuple[Case, Verdict]:
-    """By the first of these ever wider budgets that the answers meet, or else by the last."""
-    for case in cases:
-        verdict = judge(case, answers)[0].verdict
-        if verdict.get("difference") not in ("value", "precision"):
-            break
-    return case, verdict
-
-
-def judge_answer(case: Case, answer: Answer) -> JudgedAnswer:
+def judge_answer(case: Case, answer: Answer, precision: Precision | None = None) -> JudgedAnswer:
     if isinstance(answer, NoOutputs) or case.expectation.source == "oracle":
         return _unjudged(case, answer)
     pairs = zip(case.data_sets, answer.by_data_set, strict=True)
-    verdicts, held, comparisons = zip(*(_judge_data(case, *pair) for pair in pairs), strict=True)
+    verdicts, held, comparisons = zip(
+        *(judge_data(case, *pair, precision) for pair in pairs), strict=True
+    )
     verdict = min(verdicts, key=_gravity)
     if max_ulp := max(comparison.max_ulp for comparison in comparisons):
         verdict["max_ulp"] = f"{max_ulp:.3g}"
     if budget_used := max(comparison.budget_used for comparison in comparisons):
         verdict["budget_used"] = f"{budget_used:.3g}"
-    held_case = replace(case, data_sets=held) if case.expectation.alternatives else case
+    if precision:
+        verdict["precision"] = precision
+    held_case = case if all(map(is_, held, case.data_sets)) else replace(case, data_sets=held)
     return _labelled(JudgedAnswer(answer, verdict, held_case, comparisons))
 
 
@@ -114,32 +119,3 @@ def _labelled(judged: JudgedAnswer) -> JudgedAnswer:
 
 def _gravity(verdict: Verdict) -> tuple[int, int]:
     return STATUSES.index(verdict["status"]), DIFFERENCES.index(verdict.get("difference", "kind"))
-
-
-def _judge_data(
-    case: Case, data: DataSet, outputs: Sequence[Value]
-) -> tuple[Verdict, DataSet, Comparison]:
-    tolerance = case.expectation.tolerance
-    comparison = compare(data.expected, outputs, tolerance, data.budgets)
-    refuted = ""
-    for alternative in case.expectation.alternatives:
-        if not (comparison.gravest and (comparison.gravest.errors or alternative.is_reading)):
-            continue
-        try:
-            other = alternative.expect(case, data, outputs)
-        except BrokenProperty as broken:
-            refuted = refuted or str(broken)
-            continue
-        again = compare(other.expected, outputs, tolerance, other.budgets)
-        if not again.differences and alternative.status == "disputed":
-            return Verdict(status="disputed", message=alternative.reason), other, again
-        if not alternative.is_reading:
-            data, comparison = other, again
-    if refuted:
-        return Verdict(status="mismatch", difference="value", message=refuted), data, comparison
-    if (gravest := comparison.gravest) is None:
-        return Verdict(status="pass"), data, comparison
-    message = gravest.message
-    if len(outputs) == len(case.model.graph.output):
-        message = f"output {case.model.graph.output[gravest.output].name}{gravest.path}: {message}"
-    return Verdict(status="mismatch", difference=gravest.kind, message=message), data, comparison

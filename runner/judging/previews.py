@@ -9,11 +9,13 @@ import numpy as np
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, describe
 from onnx_conformance.reports.evidence import Preview, TensorPreview
-from onnx_conformance.runner.judging.comparison import Difference, ElementErrors, sorted_by_key
+from onnx_conformance.runner.judging.comparison import Difference, sorted_by_key
+from onnx_conformance.runner.judging.element_errors import ElementErrors
 
 _TENSORS = 4
 _ELEMENTS = 32
 _WORST = 5
+_SEARCHED = 2**20
 _TEXT = 200
 
 
@@ -27,12 +29,19 @@ def element_text(element: Any) -> str:
 
 
 def worst_positions(errors: ElementErrors) -> list[int]:
-    wrong = np.flatnonzero(errors.wrong)
-    ulps = errors.ulps[wrong]
-    if wrong.size > _WORST:  # which spares sorting millions
-        is_large = ulps >= np.partition(ulps, -_WORST)[-_WORST]
-        wrong, ulps = wrong[is_large], ulps[is_large]
-    return [int(each) for each in wrong[np.argsort(-ulps, kind="stable")[:_WORST]]]
+    found: list[tuple[float, int]] = []
+    for span, block in errors.blocks():
+        wrong = np.flatnonzero(block.wrong)
+        worst = wrong[np.argsort(-block.ulps[wrong], kind="stable")[:_WORST]]
+        found += zip(-block.ulps[worst], (worst + (span.start or 0)).tolist(), strict=True)
+    return [position for _, position in sorted(found)[:_WORST]]
+
+
+def _first_wrong(errors: ElementErrors) -> list[int]:
+    start = int(errors.wrong.argmax())
+    return [
+        start + int(i) for i in np.flatnonzero(errors.wrong[start : start + _SEARCHED])[:_WORST]
+    ]
 
 
 def preview(
@@ -88,7 +97,7 @@ def _positions(count: int, errors: Sequence[ElementErrors]) -> list[int]:
     """Each side's worst elements and first wrong ones, and a run around the very first."""
     if count <= _ELEMENTS or not errors:
         return list(range(min(count, _ELEMENTS)))
-    first = [np.flatnonzero(each.wrong)[:_WORST].tolist() for each in errors]
+    first = [_first_wrong(each) for each in errors]
     start = max(0, min(first[0][0] - 2, count - _ELEMENTS))
     wanted = chain(*map(worst_positions, errors), *first, range(start, start + _ELEMENTS))
     return sorted([each for each in dict.fromkeys(wanted) if each < count][:_ELEMENTS])

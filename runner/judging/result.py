@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onnx_conformance.cases.case import Case, Entry, Expectation
+from onnx_conformance.cases.case import Case, Entry, Expectation, Precision
 from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.evidence import gather_evidence
 from onnx_conformance.runner.judging.judge import (
@@ -15,6 +16,7 @@ from onnx_conformance.runner.judging.judge import (
     judge_answer,
     needs_oracle,
 )
+from onnx_conformance.runner.judging.values import explaining_precision
 
 _RIGHT = ("pass", "disputed")
 
@@ -33,14 +35,21 @@ def plain_result(entry: Entry, backend: BackendSpec, verdict: Verdict) -> Result
     }
 
 
-def result_of(entry: Entry, case: Case, answers: Answers) -> Result:
+def result_of(
+    entry: Entry, case: Case, answers: Answers, precision: Precision | None = None
+) -> Result:
     backend = answers[0][0]
-    first, *others = judge(case, answers)
+    first, *others = judge(case, answers, precision)
+    _name_explaining_precision(first, precision)
     result = plain_result(entry, backend, first.verdict)
     for second in others:
         result["oracle"] = {"name": answers[1][0].name, **second.verdict}
-        if second.verdict["status"] == "invalid" and result["status"] not in _RIGHT:
-            # No runtime is to blame for what it does with a case that breaks the spec.
+        if second.verdict["status"] == "invalid" and result["status"] not in (
+            *_RIGHT,
+            "crash",
+            "timeout",
+        ):
+            # A case that breaks the spec has no right answer, but is no reason to die or hang.
             result["status"], result["message"] = "invalid", second.verdict["message"]
             result.pop("difference", None)
         elif not needs_oracle(case, backend) and (outlier := _outlier(case, first, second)):
@@ -52,6 +61,17 @@ def result_of(entry: Entry, case: Case, answers: Answers) -> Result:
     return result
 
 
+def _name_explaining_precision(judged: JudgedAnswer, declared: Precision | None) -> None:
+    verdict, answer = judged.verdict, judged.answer
+    if judged.failing_data_set is None or not isinstance(answer, Outputs):
+        return
+    if coarser := explaining_precision(judged.case, answer.by_data_set, declared):
+        verdict["passes_with"] = coarser
+        verdict["message"] += (
+            f"; {coarser} arithmetic would explain it (--onnx-precision={coarser})"
+        )
+
+
 def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier | None:
     backend, oracle = first.verdict["status"], second.verdict["status"]
     if backend in FAILING and oracle in _RIGHT:
@@ -59,7 +79,7 @@ def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier |
     if oracle in FAILING and backend in _RIGHT:
         return "oracle"
     if backend == oracle == "mismatch":
-        data_sets = tuple(replace(data, budgets=()) for data in case.data_sets)
+        data_sets = tuple(replace(data, budgets=(), rms_budgets=()) for data in case.data_sets)
         plain = Case(case.model_bytes, data_sets, Expectation(tolerance=case.expectation.tolerance))
         between = judge_answer(expecting(plain, second.answer), first.answer)
         return "expected" if between.verdict["status"] == "pass" else "all"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.models.graph import Part
-from onnx_conformance.cases.tolerance.reference_case import widening_cases
+from onnx_conformance.cases.tolerance.reference_case import part_case
 from onnx_conformance.reports.results import Verdict
 
 
@@ -14,8 +14,8 @@ class GraphCandidate:
     part: Part
     longest_run: int | None = None  # longer ones have been tried
 
-    def cases(self) -> Iterator[Case]:
-        return widening_cases(self.part, *self.part.cut())
+    def case(self) -> Case:
+        return part_case(self.part, *self.part.cut())
 
     def smaller(self) -> Iterator["GraphCandidate"]:
         nodes = self.part.nodes

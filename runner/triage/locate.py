@@ -11,14 +11,15 @@ from onnx_conformance.cases.models.graph import ModelGraph, Part
 from onnx_conformance.cases.models.walking import inline_external_data
 from onnx_conformance.cases.storage.model_files import read_model
 from onnx_conformance.cases.tolerance.propagation import container_tolerance, own_budgets
-from onnx_conformance.cases.tolerance.reference_case import case_expecting, widening_cases
+from onnx_conformance.cases.tolerance.reference_case import case_expecting, part_case
+from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput, blaming
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.values import Operand, Value
 from onnx_conformance.reports.output_folder import safe_name
 from onnx_conformance.reports.results import FAILING, Result, TracedNode
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
-from onnx_conformance.runner.judging.judge import judge_widening
+from onnx_conformance.runner.judging.judge import judge
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.graph_steps import GraphCandidate
 from onnx_conformance.runner.triage.reducer import Trial, reductions
@@ -31,6 +32,11 @@ class Culprit:
     nodes: Sequence[int]
     entry: Entry
     result: Result
+
+    @property
+    def case(self) -> Case:
+        """With the budgets that it failed, for a script that cannot widen them."""
+        return with_widest_budgets(self.entry.load(), self.result.get("precision"))
 
 
 class Search:
@@ -100,7 +106,7 @@ class Search:
         case = case_expecting(*graph.cut([index], scope), scope, budgets, least)
         culprit = self._run(f"{index}_{node.op_type}_{node.name}", [index], case)
         result = culprit.result
-        if result["status"] in ("unsupported", "error"):
+        if result["status"] in ("unsupported", "error") and "unjudged" not in result:
             # Within the model, a compiler works out shapes and axes before it meets the node.
             folded = self._pipeline.run(culprit.entry, constants=True)
             result = folded if folded["status"] == "pass" else result
@@ -144,7 +150,11 @@ class Search:
             part = part.only(decided)
             answer = self._ask(*(posed := part.cut()))
         answers = [(self._pipeline.spec, answer)]
-        case, verdict = judge_widening(widening_cases(part, *posed), answers)
+        case = part_case(part, *posed)
+        verdict = judge(case, answers, self._pipeline.precision)[0].verdict
+        if "unjudged" in verdict:
+            self.whole_model = f"not judged as a whole: {verdict['message']}"
+            return
         if verdict["status"] not in FAILING:
             phrase = "agrees within rounding" if verdict["status"] == "pass" else "was declined"
             self.whole_model = (
@@ -169,6 +179,8 @@ class Search:
     def _why_not_whole(self, scope: Scope, decided: Sequence[int]) -> str:
         if isinstance(answer := self._whole_answer, NoOutputs) and answer.status == "unsupported":
             return answer.message
+        if any(node["status"] == "disputed" for node in self.trace):
+            return "the backend reads an open rule otherwise than the reference"
         if not all(name in scope for name in self.graph.output_names):
             return "its outputs could not be computed node by node"
         return "" if decided or not self.graph.nodes else "all of it is random"

@@ -60,8 +60,8 @@ class NodeCandidate:
     def _case(self) -> Case:
         return self.build()
 
-    def cases(self) -> Iterator[Case]:
-        return iter([self._case] if self._is_valid() else [])
+    def case(self) -> Case | None:
+        return self._case if self._is_valid() else None
 
     def _is_valid(self) -> bool:
         if self.larger is None:

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import Generic, Protocol, Self, TypeVar
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.reports.results import Verdict
-from onnx_conformance.runner.judging.judge import Answers, judge_widening
+from onnx_conformance.runner.judging.judge import Answers, judge
 from onnx_conformance.runner.pipeline import Pipeline
 
 
 class Candidate(Protocol):
-    def cases(self) -> Iterator[Case]:
-        """The same model with ever wider budgets; none if the candidate is not valid."""
+    def case(self) -> Case | None:
+        """None if the candidate is not valid."""
 
     def smaller(self) -> Iterable[Self]:
         """The boldest first."""
@@ -36,12 +35,10 @@ class Trial(Generic[C]):
 
 
 def try_out(candidate: C, pipeline: Pipeline) -> Trial[C] | None:
-    cases = candidate.cases()
-    if (first := next(cases, None)) is None:
+    if (case := candidate.case()) is None:
         return None
-    answers = pipeline.request(first).answers()
-    case, verdict = judge_widening(chain([first], cases), answers)
-    return Trial(candidate, case, answers, verdict)
+    answers = pipeline.request(case).answers()
+    return Trial(candidate, case, answers, judge(case, answers, pipeline.precision)[0].verdict)
 
 
 def reductions(trial: Trial[C], pipeline: Pipeline) -> Iterator[Trial[C]]:

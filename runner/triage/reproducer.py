@@ -81,6 +81,8 @@ def _header(title: str, case: Case, backend: BackendSpec, verdict: Verdict) -> I
     yield "It prints how the outputs differ from the expected ones, and then exits with 1."
     paragraphs = [f"{title} on {backend.name}: {status_phrase(verdict)}"]
     paragraphs += filter(None, (verdict.get("message"), case.rule))
+    if "precision" in verdict:
+        paragraphs.append(f"The errors allowed are those of {verdict['precision']} arithmetic.")
     if "lowered_opset" in verdict:
         paragraphs.append("The runtime declines original_model.onnx; model.onnx means the same.")
     for paragraph in paragraphs:
@@ -100,6 +102,7 @@ def _features(case: Case) -> dict[str, bool]:
         "has_strings": onnx.TensorProto.STRING in types,
         "has_narrow_types": max(types) >= DataType.BFLOAT16,
         "has_budgets": any(any(data.budgets) for data in case.data_sets),
+        "has_rms": any(any(data.rms_budgets) for data in case.data_sets),
         "has_expected": case.expectation.source != "oracle",
     }
 

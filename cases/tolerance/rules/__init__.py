@@ -3,12 +3,13 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from onnx_conformance.cases.tolerance.sums import SumError, Sums, Terms
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.kernel_call import KernelCall
 from onnx_conformance.kernels.registry import builtin_registry
@@ -24,13 +25,20 @@ class Work:
     """`terms` roundings, each of an intermediate value no larger than `magnitude`.
 
     `magnitude` is in the output's scale, and broadcasts to it. `precision` names a coarser type
-    than the output's own in which the spec lets the work be done.
+    than the output's own in which the spec lets the work be done. `shift`, in roundings too, is
+    where the drift of a long sum takes the result.
     """
 
     terms: float | Array = 0
     magnitude: float | Array = 0
     ulps: float = FEW_ULPS
     precision: DataType | None = None
+    shift: float | Array = 0
+
+    @staticmethod
+    def of_sum(error: SumError, factor: float | Array = 1) -> "Work":
+        """Of an output that moves by `factor` times the error of a sum."""
+        return Work(1, error.reach * np.abs(factor), shift=error.shift * factor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +48,23 @@ class Budget:
     amount: Array
 
 
+OPEN = Budget(np.array(np.inf))  # the spec does not say what the output holds
+
+
 @dataclass(frozen=True)
 class Node:
-    """A node that the reference has run. Floats are widened; `attributes` has the defaults."""
+    """A node that the reference has run. Floats are widened; `attributes` has the defaults.
+
+    Where a run has declared a `coarsest` type, that stands for every finer one.
+    """
 
     schema: Schema
     attributes: Mapping[str, Any]
     operands: Sequence[Operand]
     results: Sequence[Operand]
+    sums: Sums = field(default_factory=Sums)
+    coarsest: DataType | None = None
+    _mapped: dict[Any, Array] = field(default_factory=dict)
 
     @cached_property
     def inputs(self) -> list[Any]:
@@ -60,7 +77,13 @@ class Node:
         return [_widened(x) for x in self.results]
 
     def input_type(self, index: int) -> DataType:
-        return DataType.of(np.asarray(self.operands[index]))
+        return self.working(DataType.of(np.asarray(self.operands[index])))
+
+    def working(self, data_type: DataType) -> DataType:
+        """The type in which values of `data_type` may be worked on."""
+        if self.coarsest and data_type.is_float:
+            return max(data_type, self.coarsest, key=lambda each: float(each.float_info.eps))
+        return data_type
 
     def rerun(self, *inputs: Any, **attributes: Any) -> Sequence[Any]:
         """The node's unrounded outputs on other inputs, or with other attributes."""
@@ -72,11 +95,30 @@ class Node:
 
     def on_magnitudes(self, *positions: int, **attributes: Any) -> Array:
         """The first output with these inputs made absolute: the sum of a product's |terms|."""
-        inputs = (
-            np.abs(x) if index in positions and x is not None else x
-            for index, x in enumerate(self.inputs)
-        )
-        return np.asarray(np.abs(self.rerun(*inputs, **attributes)[0]))
+        return self.on_mapped(np.abs, *positions, **attributes)
+
+    def on_mapped(
+        self, function: Callable[[Array], Array], *positions: int, **attributes: Any
+    ) -> Array:
+        """The size of the first output, with these inputs passed through `function`."""
+        if (key := (function, positions, *attributes.items())) not in self._mapped:
+            inputs = (
+                function(x) if index in positions and x is not None else x
+                for index, x in enumerate(self.inputs)
+            )
+            self._mapped[key] = np.asarray(np.abs(self.rerun(*inputs, **attributes)[0]))
+        return self._mapped[key]
+
+    def sum_of_products(
+        self, count: int, *positions: int, terms: Terms | None = None, **weights: Any
+    ) -> SumError:
+        """Of a first output that adds up `count` products of these inputs and attributes."""
+
+        def mapped(function: Callable[[Any], Any]) -> Array:
+            changed = {name: float(function(value)) for name, value in weights.items()}
+            return self.on_mapped(function, *positions, **changed)
+
+        return self.sums.of_products(count, mapped, self.input_type(0), terms, self.outputs[0])
 
 
 def _widened(operand: Operand) -> Any:

@@ -15,15 +15,27 @@ def _prefix_lengths(x: Array, axis: int, reverse: int = 0) -> Array:
 
 @error_rule("CumSum", "CumProd")
 def running(node: Node) -> Work:
-    x, axis = node.inputs
-    lengths = _prefix_lengths(x, scalar(axis, "axis"), node.attributes["reverse"])
-    return Work(lengths, node.on_magnitudes(0))
+    (x, given), y, own = node.inputs, node.outputs[0], node.input_type(0)
+    axis, reverse = scalar(given, "axis"), node.attributes["reverse"]
+    lengths = _prefix_lengths(x, axis, reverse)
+    if not node.sums.is_long(x.shape[axis]) or not x.size:
+        return Work(lengths, node.on_magnitudes(0))
+    rows = y.take(x.shape[axis] // 2, axis)  # the errors along one row are not independent
+    if node.schema.op == "CumProd":
+        return Work(np.minimum(lengths, node.sums.roundings(x.shape[axis], rows, own)), np.abs(y))
+    flipped = (axis,) if reverse else ()
+    peaks = np.flip(np.maximum.accumulate(np.flip(np.abs(y), flipped), axis), flipped)
+    error = node.sums.long(lengths, 2 * peaks, node.on_mapped(np.square, 0), own, like=rows)
+    return Work(1, np.minimum(error.reach, lengths * node.on_magnitudes(0)))
 
 
 @error_rule("LogCumSumExp")
 def running_log_sum_exp(node: Node) -> Work:
     """The spec asks for accumulation in float32 at least."""
     lengths = _prefix_lengths(node.inputs[0], node.attributes["axis"])
+    most = node.sums.roundings(len(lengths), np.zeros(1), node.working(DataType.FLOAT))
     return log_domain_sum(
-        lengths, node.outputs[0], share_of_ulp(DataType.FLOAT, node.input_type(0))
+        np.minimum(lengths, most),
+        node.outputs[0],
+        share_of_ulp(node.working(DataType.FLOAT), node.input_type(0)),
     )

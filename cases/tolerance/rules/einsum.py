@@ -8,4 +8,5 @@ from onnx_conformance.cases.tolerance.rules import Node, Work, error_rule
 @error_rule("Einsum")
 def contraction(node: Node) -> Work:
     products = node.rerun(*(np.ones(x.shape) for x in node.inputs))[0]
-    return Work(products + len(node.inputs), node.on_magnitudes(*range(len(node.inputs))))
+    count = int(np.max(products, initial=0)) + len(node.inputs)
+    return Work.of_sum(node.sum_of_products(count, *range(len(node.inputs))))

@@ -3,25 +3,49 @@
 import numpy as np
 
 from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
+from onnx_conformance.cases.tolerance.sums import Terms
+from onnx_conformance.kernels.datatypes import Array
 
 _LARGEST_EXPANDED = 4  # up to this order, determinants are commonly expanded by cofactors
 
 
+def _terms_of(a: Array, b: Array) -> Terms:
+    """Of the matrix product `a @ b`."""
+
+    def terms(positions: Array) -> Array:
+        rows = np.atleast_2d(a)[..., :, None, :]
+        columns = (b[None] if b.ndim == 1 else b.swapaxes(-1, -2))[..., None, :, :]
+        rows, columns = np.broadcast_arrays(rows, columns)
+        chosen = np.unravel_index(positions, rows.shape[:-1])
+        return np.asarray(rows[chosen] * columns[chosen])
+
+    return terms
+
+
 @error_rule("MatMul")
 def product(node: Node) -> Work:
-    return Work(node.inputs[0].shape[-1], node.on_magnitudes(0, 1))
+    a, b = node.inputs
+    return Work.of_sum(node.sum_of_products(a.shape[-1], 0, 1, terms=_terms_of(a, b)))
 
 
 @error_rule("Gemm")
 def scaled_product(node: Node) -> Work:
-    depth = node.inputs[1].shape[1 if node.attributes["transB"] else 0]
-    weights = {name: abs(node.attributes[name]) for name in ("alpha", "beta")}
-    return Work(depth + 3, node.on_magnitudes(0, 1, 2, **weights))
+    (a, b, c), given = node.inputs, node.attributes
+    a, b = a.T if given["transA"] else a, b.T if given["transB"] else b
+    weights = {name: given[name] for name in ("alpha", "beta")}
+
+    def terms(positions: Array) -> Array:
+        addend = np.broadcast_to(0 if c is None else given["beta"] * c, node.outputs[0].shape)
+        return np.column_stack(
+            [addend.flat[positions], given["alpha"] * _terms_of(a, b)(positions)]
+        )
+
+    return Work.of_sum(node.sum_of_products(len(b) + 3, 0, 1, 2, terms=terms, **weights))
 
 
 @error_rule("GroupedMatMul")
 def grouped_product(node: Node) -> Work:
-    return Work(node.inputs[0].shape[-1] + 1, node.on_magnitudes(0, 1, 3))
+    return Work.of_sum(node.sum_of_products(node.inputs[0].shape[-1] + 1, 0, 1, 3))
 
 
 @error_rule("Det")

@@ -3,14 +3,18 @@
 import numpy as np
 
 from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
-from onnx_conformance.cases.tolerance.rules.attention import roundoff, within
+from onnx_conformance.cases.tolerance.rules.attention import within
+from onnx_conformance.cases.tolerance.sums import roundoff
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.ops.attention import merge_heads, split_heads
 
 
 @error_rule("CausalConvWithState")
 def causal_convolution(node: Node) -> list[Work | None]:
-    terms = node.inputs[1].shape[2] + 1 + (node.attributes["activation"] != "none") * FEW_ULPS
+    terms: float = (
+        node.inputs[1].shape[2] + 1 + (node.attributes["activation"] != "none") * FEW_ULPS
+    )
+    terms += node.sums.factor_roundings(node.input_type(0))
     return [Work(terms, node.on_magnitudes(0, 1, 2, 3, activation="none")), None]
 
 
@@ -25,6 +29,13 @@ def linear_attention(node: Node) -> list[Work]:
     d_k, readers = q.shape[3], max(heads, q.shape[1])
     q_norm = np.linalg.norm(q, axis=3, keepdims=True).repeat(readers // q.shape[1], 1)
     k_norm = np.linalg.norm(k, axis=3, keepdims=True).repeat(heads // k.shape[1], 1)
+    own, kept = node.input_type(0), node.input_type(0 if past is None else 3)
+    working = (
+        max(own, kept, key=roundoff) if node.schema.version < 29 else node.working(DataType.FLOAT)
+    )
+    of_product = (
+        node.sums.roundings(d_k, node.outputs[0], working) + node.sums.factor_roundings(working) + 3
+    )
     gain, terms = np.ones(k_norm.shape), np.full(k_norm.shape, 2.0)
     added = k_norm * np.abs(v)
     if "gated" in rule:
@@ -35,18 +46,19 @@ def linear_attention(node: Node) -> list[Work]:
         rate = beta.swapaxes(1, 2)[..., None]
         recalled = rate * np.square(k_norm)
         gain, added = gain * np.maximum(1, np.abs(1 - recalled)), added * np.abs(rate)
-        terms += 2 + (d_k + 3) * np.abs(recalled)
+        terms += 2 + of_product * np.abs(recalled)
 
     size = np.zeros((*v.shape[:2], v.shape[3])) if past is None else np.linalg.norm(past, axis=2)
     error, errors, sizes = np.zeros(size.shape), np.empty(v.shape), np.empty(v.shape)
+    is_walk = node.sums.is_long(v.shape[2]) and node.sums.order == "independent"
+    gather, terms = (np.hypot, 4 * terms) if is_walk else (np.add, terms)
     for t in range(v.shape[2]):
         size = sizes[:, :, t] = gain[:, :, t] * size + added[:, :, t]
-        error = errors[:, :, t] = gain[:, :, t] * error + terms[:, :, t] * size
-    read = (errors + (d_k + 3) * sizes).repeat(readers // heads, 1)
+        error = errors[:, :, t] = gather(gain[:, :, t] * error, terms[:, :, t] * size)
+    read = (errors + of_product * sizes).repeat(readers // heads, 1)
     of_output = merge_heads(abs(attributes["scale"] or d_k**-0.5) * q_norm * read)
 
-    own, kept = node.input_type(0), node.input_type(0 if past is None else 3)
-    rounding = roundoff(own, kept) if node.schema.version < 29 else roundoff(DataType.FLOAT)
+    rounding = roundoff(working)
     return [
         within(rounding * of_output, own),
         within(rounding * error[:, :, None], kept),

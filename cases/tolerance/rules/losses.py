@@ -23,7 +23,8 @@ def _loss(node: Node, log_prob: Array, inherited: Array | float = 0) -> Work:
         )
 
     reduction = node.attributes["reduction"]
-    terms = 1 if reduction == "none" else target.size
+    count = 1 if reduction == "none" else target.size
+    terms = node.sums.roundings(count, node.outputs[0], node.input_type(0))
     errors = np.abs(weighted((terms + FEW_ULPS) * np.abs(log_prob) + inherited))
     if reduction != "mean":
         return Work(1, errors if reduction == "none" else errors.sum())
@@ -40,5 +41,5 @@ def likelihood(node: Node) -> Work:
 @error_rule("SoftmaxCrossEntropyLoss")
 def cross_entropy(node: Node) -> list[Work]:
     scores = node.inputs[0]
-    roundings = log_softmax_roundings(scores, (1,))
+    roundings = log_softmax_roundings(node, (1,))
     return [_loss(node, log_softmax(scores, axis=1), roundings), Work(roundings, 1)]

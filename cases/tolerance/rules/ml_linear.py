@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.cases.tolerance.rules import Allowance, Budget, Node, Work, error_rule
-from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.ml_linear import similarities
 from onnx_conformance.kernels.ops.ml_rules import POST_TRANSFORMS
 from onnx_conformance.kernels.schema import ML
@@ -60,7 +60,8 @@ def linear(node: Node) -> list[Allowance]:
     x = node.inputs[0].astype(np.float64)
     weights = absolute(node, "coefficients", "intercepts", "rho")
     magnitude = np.abs(raw_scores(node, np.abs(x), **weights))
-    return scored(node, raw_scores(node, x), (x.shape[-1] + 2) * magnitude)
+    terms = node.sums.roundings(x.shape[-1], magnitude, node.working(DataType.FLOAT)) + 2
+    return scored(node, raw_scores(node, x), terms * magnitude)
 
 
 def _margin_error(node: Node, vectors: int) -> Array:

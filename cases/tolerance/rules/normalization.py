@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Budget, Node, Work, error_rule
+from onnx_conformance.cases.tolerance.rules import FEW_ULPS, OPEN, Budget, Node, Work, error_rule
 from onnx_conformance.cases.tolerance.rules.reductions import share_of_ulp
+from onnx_conformance.cases.tolerance.sums import Sums, through
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.reductions import Axes, element_count, reduce_mean, reduced_axes
 
-_UNDECIDED = Budget(np.array(np.finfo(np.float64).max))
+# How much more than a running update a long sum of squares may lose to cancellation.
+_ONE_PASS_LOSS = 16
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class _Statistics:
     `one_pass` allows E[x²] - E[x]², which cancels, unless the text subtracts the mean first.
     """
 
+    sums: Sums
     x: Array
     axes: Axes
     working: DataType
@@ -33,24 +36,31 @@ class _Statistics:
     def variance(self) -> Array:
         return reduce_mean(np.square(self.x - self.mean), self.axes)
 
-    @cached_property
-    def _terms(self) -> int:
-        return element_count(self.x, self.axes) + 2
+    def _error_of_mean(self, terms: Array) -> Array:
+        count = max(element_count(terms, self.axes), 1)
+        of_sum = self.sums.of_rows(terms, self.axes, self.working).size / count
+        return np.asarray(of_sum + 2 * reduce_mean(np.abs(terms), self.axes))
 
     @cached_property
     def mean_error(self) -> Array:
-        return self._terms * reduce_mean(np.abs(self.x), self.axes)
+        return self._error_of_mean(self.x)
 
     @cached_property
     def variance_error(self) -> Array:
         info, mean_square = self.working.float_info, np.square(self.mean)
-        if self.one_pass:
-            magnitude = self.variance + 3 * mean_square
-        else:
-            # A running update's bound, which is above that of two passes.
-            magnitude = np.sqrt(self.variance) * np.sqrt(self.variance + mean_square)
+        count, tiny = element_count(self.x, self.axes), float(info.smallest_normal)
         shifted = float(info.eps) / 2 * np.square(self.mean_error)
-        return np.asarray(self._terms * (magnitude + float(info.smallest_normal)) + shifted)
+        # A running update's bound, which is above that of two passes.
+        running = np.sqrt(self.variance) * np.sqrt(self.variance + mean_square)
+        if not self.sums.is_long(count):
+            magnitude = self.variance + 3 * mean_square if self.one_pass else running
+            return np.asarray((count + 2) * (magnitude + tiny) + shifted)
+        two_pass = self._error_of_mean(np.square(self.x - self.mean))
+        two_pass = two_pass * np.where(self.variance > 0, running / self.variance, 1)
+        one_pass = self._error_of_mean(np.square(self.x)) + 2 * np.abs(self.mean) * self.mean_error
+        if not self.one_pass:
+            one_pass = np.minimum(one_pass, _ONE_PASS_LOSS * two_pass)
+        return np.asarray(np.maximum(one_pass, two_pass) + 4 * tiny + shifted)
 
     def standardized(self, deviation: Array) -> tuple[Array, Array]:
         """The size of (x - mean) / deviation, and its error."""
@@ -66,7 +76,7 @@ def _coarsest(node: Node, *others: DataType) -> DataType:
 
 def _stash_type(node: Node) -> DataType:
     code = node.attributes.get("stash_type")
-    return DataType.from_code(code) if code else _coarsest(node)
+    return node.working(DataType.from_code(code)) if code else _coarsest(node)
 
 
 def _scaled_and_shifted(
@@ -98,7 +108,7 @@ def batch(node: Node) -> list[Work | Budget]:
         return [Work(2 * FEW_ULPS, magnitude, ulps=0, precision=precision)]
     is_spatial = node.attributes.get("spatial", 1)
     axes, shape = ((0, *range(2, x.ndim)), x.shape[1:2]) if is_spatial else ((0,), x.shape[1:])
-    statistics, momentum = _Statistics(x, axes, precision), node.attributes["momentum"]
+    statistics, momentum = _Statistics(node.sums, x, axes, precision), node.attributes["momentum"]
 
     def running(old: Array, new: Array, error: Array) -> Work:
         total = FEW_ULPS * abs(momentum) * (np.abs(old) + np.abs(new)) + abs(1 - momentum) * error
@@ -109,14 +119,16 @@ def batch(node: Node) -> list[Work | Budget]:
         running(mean, statistics.mean, statistics.mean_error),
         running(variance, statistics.variance, statistics.variance_error),
         Work(1, statistics.mean_error.reshape(shape)),
-        _UNDECIDED,  # saved_var is "used to speed up gradient computation", in no stated form
+        OPEN,  # saved_var is "used to speed up gradient computation", in no stated form
     ]
 
 
 @error_rule("InstanceNormalization")
 def instance(node: Node) -> Work:
     x, scale, bias = node.inputs
-    statistics = _Statistics(x, tuple(range(2, x.ndim)), node.input_type(0), one_pass=True)
+    statistics = _Statistics(
+        node.sums, x, tuple(range(2, x.ndim)), node.input_type(0), one_pass=True
+    )
     return _scaled_and_shifted(node, statistics, _per_channel(x, scale), _per_channel(x, bias))
 
 
@@ -127,7 +139,7 @@ def group(node: Node) -> Work | None:
         return None
     count = node.attributes["num_groups"]
     groups = x.reshape(len(x), count, x.shape[1] // count, -1)
-    statistics = _Statistics(groups, (2, 3), _stash_type(node), one_pass=True)
+    statistics = _Statistics(node.sums, groups, (2, 3), _stash_type(node), one_pass=True)
     scale, bias = (each.reshape(count, -1, 1) for each in (scale, bias))
     return _scaled_and_shifted(node, statistics, scale, bias)
 
@@ -140,13 +152,22 @@ def _trailing_axes(node: Node) -> Axes:
 @error_rule("LayerNormalization")
 def layer(node: Node) -> list[Work]:
     x, scale, bias = node.inputs
-    statistics = _Statistics(x, _trailing_axes(node), _stash_type(node))
+    statistics = _Statistics(node.sums, x, _trailing_axes(node), _stash_type(node))
     slope = (statistics.variance + node.attributes["epsilon"]) ** -1.5 / 2
     return [
         _scaled_and_shifted(node, statistics, scale, bias),
         Work(1, statistics.mean_error),
         Work(1, slope * statistics.variance_error),
     ]
+
+
+def _power_roundings(node: Node, axes: Axes, working: DataType, power: int = 2) -> Array:
+    """The relative error of the sum of the first input's squares, or of its sizes."""
+    if not node.sums.is_long(count := element_count(node.inputs[0], axes)):
+        return np.array(count)
+    terms = np.abs(node.inputs[0]) ** power
+    error = node.sums.of_rows(terms, axes, working)
+    return through(np.log, terms.sum(axes, keepdims=True), error, working).size
 
 
 @error_rule("RMSNormalization")
@@ -156,7 +177,11 @@ def root_mean_square(node: Node) -> Work:
     precision = _coarsest(node, stash)
     mean_square = reduce_mean(np.square(x), axes) + node.attributes["epsilon"]
     underflow = float(stash.float_info.smallest_normal) / mean_square
-    terms = share_of_ulp(stash, precision) * (element_count(x, axes) + FEW_ULPS) * (1 + underflow)
+    terms = (
+        share_of_ulp(stash, precision)
+        * (_power_roundings(node, axes, stash) + FEW_ULPS)
+        * (1 + underflow)
+    )
     # Before it is scaled, a subnormal element is rounded coarsely.
     tiny = max(float(each.float_info.smallest_normal) for each in (stash, precision))
     subnormal = np.abs(scale) * tiny * (1 + 1 / np.sqrt(mean_square))
@@ -166,7 +191,7 @@ def root_mean_square(node: Node) -> Work:
 @error_rule("LpNormalization")
 def unit_norm(node: Node) -> Work:
     x, axis = node.inputs[0], node.attributes["axis"]
-    terms = np.array(x.shape[axis])
+    terms = _power_roundings(node, (axis % x.ndim,), node.input_type(0), node.attributes["p"])
     if node.attributes["p"] == 2:
         tiny = float(node.input_type(0).float_info.smallest_normal)
         squares = np.square(x).sum(axis, keepdims=True)
@@ -178,9 +203,9 @@ def unit_norm(node: Node) -> Work:
 def mean_variance(node: Node) -> Work:
     x, own = node.inputs[0], node.input_type(0)
     is_old = node.schema.version < 29
-    working = own if is_old or own is DataType.DOUBLE else DataType.FLOAT
+    working = own if is_old or own is DataType.DOUBLE else node.working(DataType.FLOAT)
     axes = reduced_axes(node.attributes["axes"], x.ndim)
-    statistics = _Statistics(np.atleast_1d(x), axes, working, one_pass=is_old)
+    statistics = _Statistics(node.sums, np.atleast_1d(x), axes, working, one_pass=is_old)
     deviation = np.sqrt(statistics.variance) + node.attributes.get("epsilon", 1e-9)
     size, error = statistics.standardized(deviation)
     if node.schema.version < 13:

@@ -15,7 +15,19 @@ def _window_size(node: Node) -> int:
 
 @error_rule("AveragePool", "GlobalAveragePool")
 def window_mean(node: Node) -> Work:
-    return Work(_window_size(node), node.on_magnitudes(0))
+    x, y, count, own = node.inputs[0], node.outputs[0], _window_size(node), node.input_type(0)
+    if not node.sums.is_long(count):
+        return Work(count, node.on_magnitudes(0))
+    if (
+        x.size == count * y.size
+        and math.prod(y.shape[2:]) == 1
+        and not any(node.attributes.get("pads", ()))
+    ):
+        error = node.sums.of_rows(x, tuple(range(2, x.ndim)), own, is_known=True)
+        return Work.of_sum(error, 1 / count)
+    # A window at an edge may divide by as little as a corner's share of its size.
+    squares = node.on_mapped(np.square, 0) * 2 ** (x.ndim - 2) / count
+    return Work.of_sum(node.sums.long(count, y, squares, own))
 
 
 @error_rule("LpPool", "GlobalLpPool")
@@ -25,5 +37,6 @@ def window_norm(node: Node) -> Work:
     info = node.input_type(0).float_info
     lost = np.float64(count * float(info.smallest_subnormal))
     underflow = np.fmin(lost ** (1 / p), lost * norm ** (1 - p) / p)
-    terms = (count + 2 * FEW_ULPS) / p + np.abs(np.log(np.where(norm > 0, norm, 1)))
+    of_sum = node.sums.roundings(count, norm, node.input_type(0))
+    terms = (of_sum + 2 * FEW_ULPS) / p + np.abs(np.log(np.where(norm > 0, norm, 1)))
     return Work(1, terms * norm + underflow * 2 / float(info.eps))

@@ -1,8 +1,6 @@
 """`cases/tolerance/randomness.py` judges the numbers that are drawn. Dropout otherwise copies."""
 
-import numpy as np
-
-from onnx_conformance.cases.tolerance.rules import Budget, Node, error_rule, exact
+from onnx_conformance.cases.tolerance.rules import OPEN, Budget, Node, error_rule, exact
 
 exact("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 exact("Bernoulli", "Multinomial")
@@ -12,4 +10,4 @@ exact("Bernoulli", "Multinomial")
 def dropout(node: Node) -> list[Budget | None]:
     """Before opset 12, the spec does not say what the mask holds in inference."""
     is_open = node.schema.version < 12 and node.attributes.get("is_test", 1)
-    return [None, Budget(np.ones(())) if is_open else None]
+    return [None, OPEN if is_open else None]

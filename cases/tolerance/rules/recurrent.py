@@ -32,6 +32,16 @@ def _given(value: Any) -> _Inexact:
     return _Inexact(np.asarray(value), np.zeros(()))
 
 
+def _term_count(node: Node) -> int:
+    """Both products and both biases may be one sum."""
+    return int(node.inputs[0].shape[2] + node.inputs[2].shape[2] + 2)
+
+
+def _measure(node: Node) -> Callable[[Array], Array]:
+    """The error of a short sum follows from its terms' sizes, a long one's from their squares."""
+    return np.square if node.sums.is_long(_term_count(node)) else np.abs
+
+
 @dataclass(frozen=True, slots=True)
 class _Step:
     """One time step. Each gate's weights are followed, after the last gate, by their sizes."""
@@ -45,21 +55,24 @@ class _Step:
         start, sizes = gate * hidden, both // 2 + gate * hidden
         return slice(start, start + hidden), slice(sizes, sizes + hidden)
 
-    @property
-    def _terms(self) -> int:
-        """Both products and both biases may be one sum."""
-        return int(self.node.inputs[0].shape[2] + len(self.one.r) + 2)
+    def _sum(self, value: Array, sizes: Array) -> _Inexact:
+        sums, own, count = self.node.sums, self.node.input_type(0), _term_count(self.node)
+        if not sums.is_long(count):
+            return _Inexact(value, (count + sums.factor_roundings(own)) * sizes)
+        error = sums.long(count, value, sizes, own, is_product=True, like=self.projected)
+        return _Inexact(value, error.size)
 
     def of_input(self, gate: int) -> _Inexact:
         values, sizes = self._columns(gate)
-        return _Inexact(self.projected[:, values], self._terms * self.projected[:, sizes])
+        return self._sum(self.projected[:, values], self.projected[:, sizes])
 
     def of_state(self, gate: int, state: _Inexact) -> _Inexact:
         (values, sizes), r, bias = self._columns(gate), self.one.r, self.one.r_bias
-        own = self._terms * (np.abs(state.value) @ r[:, sizes] + bias[sizes])
+        measured = _measure(self.node)(state.value) @ r[:, sizes] + bias[sizes]
+        own = self._sum(state.value @ r[:, values] + bias[values], measured)
         # In quadrature: errors that all lined up, step after step, would allow any result.
-        carried = np.sqrt(np.square(state.error) @ np.square(r[:, sizes]))
-        return _Inexact(state.value @ r[:, values] + bias[values], own + carried)
+        carried = np.sqrt(np.square(state.error) @ np.square(r[:, values]))
+        return _Inexact(own.value, own.error + carried)
 
     def gate(self, gate: int, state: _Inexact) -> _Inexact:
         return self.of_input(gate) + self.of_state(gate, state)
@@ -106,10 +119,6 @@ def _lstm(step: _Step, hidden: _Inexact, memory: _Inexact) -> tuple[_Inexact, ..
     return opened(1, memory) * step.activated(h, memory), memory
 
 
-def _with_sizes(x: Array, axis: int) -> Array:
-    return np.concatenate([x, np.abs(x)], axis)
-
-
 _EQUATIONS: dict[str, Callable[..., tuple[_Inexact, ...]]] = {
     "RNN": _rnn,
     "GRU": _gru,
@@ -128,11 +137,14 @@ def recurrence(node: Node) -> list[Work]:
         stepped = _EQUATIONS[op](_Step(node, one, projected), *previous)
         return *(each.error for each in stepped), *(each.value for each in stepped)
 
+    def with_sizes(values: Array, axis: int) -> Array:
+        return np.concatenate([values, _measure(node)(values)], axis)
+
     # A layer with twice the gates, whose second half sums the sizes of the first half's terms.
-    w = np.block([[w, np.zeros(w.shape)], [np.zeros(w.shape), np.abs(w)]])
+    w = np.block([[w, np.zeros(w.shape)], [np.zeros(w.shape), _measure(node)(w)]])
     if b is not None:
-        b = _with_sizes(b.reshape(directions, 2, width), 2).reshape(directions, 4 * width)
-    inputs = _with_sizes(x, 2), w, _with_sizes(r, 1), b, lengths
+        b = with_sizes(b.reshape(directions, 2, width), 2).reshape(directions, 4 * width)
+    inputs = with_sizes(x, 2), w, with_sizes(r, 1), b, lengths
     states = {str(index): each for index, each in enumerate([None] * count + initial)}
     names = {each.name for each in fields(Layer)} & node.attributes.keys()
     shared = {name: node.attributes[name] for name in names}

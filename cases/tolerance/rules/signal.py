@@ -1,5 +1,7 @@
 """Fourier transforms, their windows and the mel filter bank."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from onnx_conformance.cases.tolerance.rules import Budget, Node, Work, error_rule
@@ -10,8 +12,15 @@ _FLOAT_EPS = float(DataType.FLOAT.float_info.eps)
 _WINDOW_TERMS = 16  # mostly those of an angle of up to 2 pi
 
 
-def _fourier_sum(length: int, magnitude: Array) -> Work:
+def _fourier_sum(
+    node: Node, length: int, summed: Callable[[Callable[[Array], Array]], Array], axis: int
+) -> Work:
     """Besides the sum itself, the formula rounds angles of up to 2 pi times the length."""
+    magnitude = summed(np.abs)
+    if node.sums.is_long(length):
+        # Those errors add up only where the terms do, and so no further than the spectrum's peak.
+        peak = np.abs(node.outputs[0]).max(axis=(axis, -1), keepdims=True, initial=0)
+        magnitude = np.minimum(magnitude, peak + 4 * np.sqrt(summed(np.square)))
     return Work(8 * (length + 1), magnitude)
 
 
@@ -21,20 +30,21 @@ def dft(node: Node) -> Work:
     axis = given["axis"] if "axis" in given else node.inputs[2]
     axis = -2 if axis is None else np.asarray(axis).item()
     length = max(x.shape[axis], y.shape[axis]) if node.inputs[1] is None else node.inputs[1].item()
-    used = np.abs(x).take(range(min(length, x.shape[axis])), axis)
-    total = used.sum(axis=(axis, -1), keepdims=True)
-    return _fourier_sum(
-        length, total * (1 + given["onesided"]) / length if given["inverse"] else total
-    )
+    used = x.take(range(min(length, x.shape[axis])), axis)
+    used = used * (1 + given["onesided"]) / length if given["inverse"] else used
+    return _fourier_sum(node, length, lambda size: size(used).sum((axis, -1), keepdims=True), axis)
 
 
 @error_rule("STFT")
 def stft(node: Node) -> Work:
     signal, step, window, length = node.inputs
-    sizes = np.abs(np.atleast_3d(signal)).sum(axis=2, keepdims=True)
-    weights = None if window is None else np.abs(window)
-    spectra = node.rerun(sizes, step, weights, length, onesided=0)[0]
-    return _fourier_sum(spectra.shape[2], spectra[:, :, :1, :1])
+
+    def spectra(size: Callable[[Array], Array]) -> Array:
+        sizes = size(np.atleast_3d(signal)).sum(axis=2, keepdims=True)
+        weights = None if window is None else size(window)
+        return np.asarray(node.rerun(sizes, step, weights, length, onesided=0)[0])
+
+    return _fourier_sum(node, spectra(np.abs).shape[2], lambda size: spectra(size)[:, :, :1, :1], 2)
 
 
 @error_rule("BlackmanWindow", "HammingWindow", "HannWindow", discrete=True)

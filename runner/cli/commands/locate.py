@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
     # The reference cannot be judged by itself, so it alone needs its oracle.
     oracle = None if BackendSpec.parse(arguments.backend).is_reference else "none"
     with (
-        closing(start_pipeline(arguments.backend, arguments.timeout, oracle)) as pipeline,
+        closing(start_pipeline(arguments, oracle)) as pipeline,
         new_folder(arguments.output) as draft,
     ):
         feeds, origin = _inputs(path, arguments)
@@ -91,7 +91,7 @@ def run(arguments: argparse.Namespace) -> int:
                 entry, result = culprit.entry, culprit.result
                 write_reproducer(
                     draft / entry.id,
-                    entry.load(),
+                    culprit.case,
                     pipeline.spec,
                     result,
                     title=entry.name,
@@ -108,7 +108,8 @@ def run(arguments: argparse.Namespace) -> int:
             command=shlex.join(["onnx-conformance", *sys.argv[1:]]),
             complete=True,
             planned=len(search.results),
-            environment=environment(),
+            environment=environment()
+            | ({"precision": pipeline.precision} if pipeline.precision else {}),
             backends=pipeline.versions(),
             trace={"model": str(path), "backend": pipeline.spec.name, "nodes": search.trace},
             results=search.results,
@@ -131,7 +132,8 @@ def _inputs(path: Path, arguments: argparse.Namespace) -> tuple[list[Value], str
 
 def _rerun(arguments: argparse.Namespace, *test_ids: str) -> str:
     cases = f"--onnx-cases={arguments.output / CASES_FOLDER}"
-    return shlex.join(["pytest", f"--backend={arguments.backend}", cases, *test_ids])
+    precision = [f"--onnx-precision={arguments.precision}"] if arguments.precision else []
+    return shlex.join(["pytest", f"--backend={arguments.backend}", cases, *precision, *test_ids])
 
 
 def _culprit_line(search: Search, nodes: Sequence[int], result: Result) -> str:

@@ -7,13 +7,14 @@ The script needs only onnx, numpy and the runtime; it prints the difference and 
 import argparse
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx_conformance.cases.case import Case, DiscoveryError, Entry
+from onnx_conformance.cases.case import Case, DiscoveryError, Entry, Precision
 from onnx_conformance.cases.models.constants import with_constants
 from onnx_conformance.cases.selection import entries_around, find_entry
+from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.output_folder import new_folder, require_unused, safe_name
@@ -27,6 +28,7 @@ from onnx_conformance.runner.judging.judge import expecting, judge_answer, needs
 from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
+from onnx_conformance.runner.vetting import Vetting
 from onnx_conformance.runner.workers.worker import Limits
 
 
@@ -63,7 +65,7 @@ def _from_case(arguments: argparse.Namespace) -> int:
     if not arguments.backend:
         raise BackendError(f"there is no results file {arguments.source}; a case needs --backend")
     entry = find_entry(arguments.source, arguments.cases or ())
-    with start_pipeline(arguments.backend, arguments.timeout, arguments.oracle) as pipeline:
+    with start_pipeline(arguments, arguments.oracle) as pipeline:
         result = pipeline.run(entry, constants=arguments.constants)
     fault = _Fault(pipeline.spec, result, pipeline.spec.oracle(arguments.oracle))
     with new_folder(arguments.output) as draft:
@@ -123,9 +125,11 @@ def _recorded_folders(verdicts: Sequence[Verdict]) -> list[Path]:
 
 
 def _write(folder: Path, entry: Entry, fault: _Fault, arguments: argparse.Namespace) -> None:
+    precision = fault.verdict.get("precision") or arguments.precision
     case = entry.load()
-    if fault.verdict["status"] in ("mismatch", "pass", "disputed"):
-        case = _as_judged(case, fault, arguments)
+    if fault.verdict["status"] in ("mismatch", "pass", "disputed", "unsupported"):
+        with closing(Vetting(Limits(arguments.timeout))) as vetting:
+            case = _as_judged(vetting.vetted(case, precision), fault, precision, arguments)
     write_reproducer(
         folder,
         with_constants(case) if arguments.constants else case,
@@ -137,14 +141,16 @@ def _write(folder: Path, entry: Entry, fault: _Fault, arguments: argparse.Namesp
     )
 
 
-def _as_judged(case: Case, fault: _Fault, arguments: argparse.Namespace) -> Case:
+def _as_judged(
+    case: Case, fault: _Fault, precision: Precision | None, arguments: argparse.Namespace
+) -> Case:
     """The case with the values that the runtime was held to, where those are not stored."""
     if fault.witness and needs_oracle(case, fault.runtime):
         answer = _answer(fault.witness, case, arguments)
         case = expecting(case, answer, keep_stored=case.expectation.source == "oracle")
-    if case.expectation.alternatives:
-        return judge_answer(case, _answer(fault.runtime, case, arguments)).case
-    return case
+    if not all(each.is_reading for each in case.expectation.alternatives):
+        return judge_answer(case, _answer(fault.runtime, case, arguments), precision).case
+    return with_widest_budgets(case, precision)
 
 
 def _answer(spec: BackendSpec, case: Case, arguments: argparse.Namespace) -> Answer:

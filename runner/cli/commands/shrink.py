@@ -11,6 +11,7 @@ from pathlib import Path
 from onnx_conformance.cases.case import Case, Entry, Subject
 from onnx_conformance.cases.models.graph import Part
 from onnx_conformance.cases.selection import find_entry
+from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput, blaming
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.output_folder import new_folder
@@ -38,14 +39,17 @@ def run(arguments: argparse.Namespace) -> int:
     entry = find_entry(arguments.case, arguments.cases)
     with (
         new_folder(arguments.output) as draft,
-        start_pipeline(arguments.backend, arguments.timeout) as pipeline,
+        start_pipeline(arguments) as pipeline,
         blaming(entry.id),
     ):
         trials = list(reductions(_first_failure(entry, pipeline), pipeline))
         case, subject = trials[-1].case, Subject.of(trials[-1].case.model)
-        result = result_of(replace(entry, subject=subject), case, trials[-1].answers)
+        result = result_of(
+            replace(entry, subject=subject), case, trials[-1].answers, pipeline.precision
+        )
         title = f"{entry.id}, shrunk,"
-        write_reproducer(draft, case, pipeline.spec, result, title=title, subject=subject)
+        held = with_widest_budgets(case, pipeline.precision)
+        write_reproducer(draft, held, pipeline.spec, result, title=title, subject=subject)
     print(f"shrunk from {_element_count(trials[0].case)} input elements to {_element_count(case)}")
     print(describe_result(result))
     print(printable(f"reproducer: {arguments.output / SCRIPT_FILE}"))

@@ -1,0 +1,124 @@
+"""Judges the outputs for one data set: by its values, wider budgets, and alternatives in turn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from onnx_conformance.cases.case import BrokenProperty, Case, DataSet, Precision
+from onnx_conformance.cases.tolerance.blindness import blind_outputs
+from onnx_conformance.cases.tolerance.widening import widenings
+from onnx_conformance.kernels.values import Value
+from onnx_conformance.reports.results import PRECISIONS, Verdict
+from onnx_conformance.runner.judging.comparison import Comparison, compare
+
+
+class JudgedData(NamedTuple):
+    verdict: Verdict
+    held_to: DataSet
+    comparison: Comparison
+
+
+def judge_data(
+    case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
+) -> JudgedData:
+    exact, comparison = data.expected, _compare(case, data, outputs)
+    for each in _precisions(case, precision):
+        if comparison.is_off_in_elements_only:
+            data, comparison = _widened(case, data, comparison, outputs, each)
+    if not comparison.differences:
+        return JudgedData(_passing(case, exact, data), data, comparison)
+    refuted = ""
+    for alternative in case.expectation.alternatives:
+        if not (alternative.is_reading or comparison.is_off_in_elements_only):
+            continue
+        try:
+            other = alternative.expect(case, data, outputs)
+        except BrokenProperty as broken:
+            refuted = refuted or str(broken)
+            continue
+        again = _compare(case, other, outputs)
+        if not again.differences:
+            excused = Verdict(status="disputed", message=alternative.reason)
+            return JudgedData(
+                excused if alternative.status == "disputed" else {"status": "pass"}, other, again
+            )
+        if not alternative.is_reading:
+            data, comparison = other, again
+    if refuted:
+        return JudgedData(
+            Verdict(status="mismatch", difference="value", message=refuted), data, comparison
+        )
+    return JudgedData(_mismatch(case, comparison, len(outputs)), data, comparison)
+
+
+def explaining_precision(
+    case: Case, by_data_set: Sequence[Sequence[Value]], declared: Precision | None
+) -> Precision | None:
+    """The finest precision, coarser than the declared one, in which all the outputs would pass."""
+    pending = list(zip(case.data_sets, by_data_set, strict=True))
+    if not case.expectation.is_tractable:
+        return None
+    for precision in PRECISIONS[PRECISIONS.index(declared) + 1 if declared else 0 :]:
+        pending = [pair for pair in pending if not _passes_in(case, *pair, precision)]
+        if not pending:
+            return precision
+    return None
+
+
+def _passes_in(case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision) -> bool:
+    if not (comparison := _compare(case, data, outputs)).differences:
+        return True
+    if not all(each.errors and each.errors.is_near for each in comparison.differences):
+        return False
+    wider, comparison = _widened(case, data, comparison, outputs, precision)
+    return not comparison.differences and not list(blind_outputs(data.expected, wider))
+
+
+def _compare(case: Case, data: DataSet, outputs: Sequence[Value]) -> Comparison:
+    tolerance = case.expectation.tolerance
+    return compare(data.expected, outputs, tolerance, data.budgets, data.rms_budgets)
+
+
+def _precisions(case: Case, declared: Precision | None) -> list[Precision | None]:
+    """Stored values keep their own tolerance unless a precision is declared."""
+    if not case.expectation.is_tractable:
+        return []
+    allowed = PRECISIONS[: PRECISIONS.index(declared) + 1] if declared else ()
+    return [None, *allowed] if case.expectation.source == "ref" else [*allowed]
+
+
+def _widened(
+    case: Case,
+    data: DataSet,
+    comparison: Comparison,
+    outputs: Sequence[Value],
+    precision: Precision | None,
+) -> tuple[DataSet, Comparison]:
+    """The first wider data set that the outputs meet, or else the nearest with the same values."""
+    nearest = data, comparison
+    for wider in widenings(case, data, precision):
+        again = _compare(case, wider, outputs)
+        if not again.differences:
+            return wider, again
+        is_nearer = not data.budgets or again.budget_used <= nearest[1].budget_used
+        if wider.expected is data.expected and is_nearer:
+            nearest = wider, again
+    return nearest
+
+
+def _passing(case: Case, exact: Sequence[Value], data: DataSet) -> Verdict:
+    if not (names := [case.model.graph.output[i].name for i in blind_outputs(exact, data)]):
+        return Verdict(status="pass")
+    message = (
+        f"output {', '.join(names)} is unjudged: rounding may go so far here that a plainly "
+        "wrong answer, such as one 10% off, would pass too"
+    )
+    return Verdict(status="unsupported", message=message, unjudged=names)
+
+
+def _mismatch(case: Case, comparison: Comparison, count: int) -> Verdict:
+    gravest, outputs = comparison.gravest, case.model.graph.output
+    assert gravest is not None
+    where = (
+        f"output {outputs[gravest.output].name}{gravest.path}: " if count == len(outputs) else ""
+    )
+    return Verdict(status="mismatch", difference=gravest.kind, message=where + gravest.message)
