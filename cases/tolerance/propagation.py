@@ -25,7 +25,7 @@ from onnx_conformance.kernels.values import Operand, tensors_in
 
 _TRIALS: tuple[Order, ...] = ("independent",) * 8 + ("any",) * 2
 _MARGIN = 4
-_SURELY_ROUNDING_ULPS = 16, 4  # in one element, and as a root mean square
+_SURELY_ROUNDING_ULPS = 16, 2  # in one element, and as a root mean square
 
 
 def own_budgets(

@@ -67,9 +67,9 @@ def _name_explaining_precision(judged: JudgedAnswer, declared: Precision | None)
         return
     if coarser := explaining_precision(judged.case, answer.by_data_set, declared):
         verdict["passes_with"] = coarser
-        verdict["message"] += (
-            f"; {coarser} arithmetic would explain it (--onnx-precision={coarser})"
-        )
+        # Sums in float16 can err as much as factors in bfloat16, so either may be the cause.
+        either = " or bfloat16" if coarser == "float16" else ""
+        verdict["message"] += f"; it would pass with --onnx-precision={coarser}{either}"
 
 
 def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier | None:

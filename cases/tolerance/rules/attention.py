@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from onnx_conformance.cases.tolerance.rules import FEW_ULPS, Node, Work, error_rule
+from onnx_conformance.cases.tolerance.rules.linear_algebra import matmul_terms
 from onnx_conformance.cases.tolerance.rules.softmax import denominator_roundings
-from onnx_conformance.cases.tolerance.sums import roundoff
+from onnx_conformance.cases.tolerance.sums import Terms, roundoff
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.attention import grouped_product, merge_heads, split_heads
 from onnx_conformance.kernels.ops.softmax import softmax
@@ -23,6 +24,11 @@ def _softmax_types(node: Node) -> tuple[DataType, ...]:
     return own, node.input_type(2), node.working(asked)
 
 
+def _terms(a: Array, b: Array) -> Terms:
+    """Of `grouped_product(a, b)`."""
+    return lambda positions: matmul_terms(a, b.repeat(a.shape[1] // b.shape[1], 1))(positions)
+
+
 def _scores(node: Node, q: Array, k: Array) -> tuple[Array, Array]:
     """A bound on the size of each score, and its error.
 
@@ -34,11 +40,8 @@ def _scores(node: Node, q: Array, k: Array) -> tuple[Array, Array]:
     def mapped(function: Callable[[Array], Array]) -> Array:
         return grouped_product(function(scale * q), function(k).swapaxes(2, 3))
 
-    of_sum = node.sums.of_products(depth, mapped, own).size
-    if node.sums.is_long(depth):
-        sizes, of_sum = np.abs(mapped(np.asarray)), 2 * of_sum
-    else:
-        sizes = mapped(np.abs)
+    of_sum = node.sums.of_products(depth, mapped, own, _terms(scale * q, k.swapaxes(2, 3))).size
+    sizes = np.abs(mapped(np.asarray if node.sums.is_long(depth) else np.abs))
     return sizes, roundoff(own) * (of_sum + 2 * sizes) + 4 * roundoff(own, DataType.FLOAT) * sizes
 
 
@@ -59,17 +62,19 @@ def _weights(node: Node, scores: Array, error: Array, v: Array) -> tuple[Array, 
     def mapped(function: Callable[[Array], Array]) -> Array:
         return grouped_product(function(weights), function(v))
 
-    of_product = roundoff(own) * node.sums.of_products(v.shape[2] + 1, mapped, own).size
+    of_product = (
+        roundoff(own) * node.sums.of_products(v.shape[2] + 1, mapped, own, _terms(weights, v)).size
+    )
     worst = grouped_product(of_weights, np.abs(v))
     if not node.sums.is_long(v.shape[2]):
         return of_weights, of_product + worst
     # Among many keys, the weights' own errors mostly cancel. What the row shares does not.
     own_errors = np.square(weights * np.where(weights < tiny, 1, np.expm1(shift)))
-    size, reach = np.abs(mapped(np.asarray)), 1 if node.sums.is_rms else 4
+    size, reach = np.abs(mapped(np.asarray)), 2 / 3 if node.sums.is_rms else 4
     of_row = of_row + reach * np.sqrt(own_errors.sum(-1, keepdims=True))
     likely = reach * np.sqrt(grouped_product(own_errors, np.square(v))) + of_row * size
-    if node.sums.order != "independent":
-        likely += worst * (np.nan_to_num(size / mapped(np.abs)) if own.bits == 16 else 1)
+    if node.sums.order != "independent" and own.bits > 16:  # equal scores have equal errors
+        likely = worst
     return of_weights, of_product + np.minimum(likely, worst)
 
 

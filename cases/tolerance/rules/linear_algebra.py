@@ -9,9 +9,7 @@ from onnx_conformance.kernels.datatypes import Array
 _LARGEST_EXPANDED = 4  # up to this order, determinants are commonly expanded by cofactors
 
 
-def _terms_of(a: Array, b: Array) -> Terms:
-    """Of the matrix product `a @ b`."""
-
+def matmul_terms(a: Array, b: Array) -> Terms:
     def terms(positions: Array) -> Array:
         rows = np.atleast_2d(a)[..., :, None, :]
         columns = (b[None] if b.ndim == 1 else b.swapaxes(-1, -2))[..., None, :, :]
@@ -25,7 +23,7 @@ def _terms_of(a: Array, b: Array) -> Terms:
 @error_rule("MatMul")
 def product(node: Node) -> Work:
     a, b = node.inputs
-    return Work.of_sum(node.sum_of_products(a.shape[-1], 0, 1, terms=_terms_of(a, b)))
+    return Work.of_sum(node.sum_of_products(a.shape[-1], 0, 1, terms=matmul_terms(a, b)))
 
 
 @error_rule("Gemm")
@@ -37,7 +35,7 @@ def scaled_product(node: Node) -> Work:
     def terms(positions: Array) -> Array:
         addend = np.broadcast_to(0 if c is None else given["beta"] * c, node.outputs[0].shape)
         return np.column_stack(
-            [addend.flat[positions], given["alpha"] * _terms_of(a, b)(positions)]
+            [addend.flat[positions], given["alpha"] * matmul_terms(a, b)(positions)]
         )
 
     return Work.of_sum(node.sum_of_products(len(b) + 3, 0, 1, 2, terms=terms, **weights))

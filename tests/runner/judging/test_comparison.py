@@ -7,6 +7,7 @@ from onnx_conformance.cases.models.building import as_value
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.values import sequence_of
 from onnx_conformance.runner.judging.comparison import compare
+from onnx_conformance.runner.judging.previews import worst_positions
 
 f32, i64 = np.float32, np.int64
 ONES = f32([1, 1])
@@ -38,6 +39,15 @@ def difference(expected, actual, tolerance=None):
         (np.complex64([1 + 1j]), np.complex64([1 - 1j]), "value"),
         (f32([1e30, 1, 1]), f32([1e30, 1, 2]), "value"),
         (f32([0, 5, 5]), f32([1e-5, 5, 5]), "precision"),
+        (np.float16([0.1, 1000.5, 65504]), np.float16([1.1, 1000.5, 65504]), "value"),
+        (np.float16([1e-4, 1, 1]), np.float16([1.1e-3, 1, 1]), "value"),
+        (f32([0.1, 1e6, 3e38]), f32([1.1, 1e6, 3e38]), "value"),
+        (np.float16([0.1, 1000.5, 65504]), np.float16([0.1, 1004, 65504]), "precision"),
+        (
+            np.linspace(1e-3, 9, 99, dtype=f32),
+            np.linspace(1e-3, 9, 99, dtype=f32) + 1e-5,
+            "precision",
+        ),
         ([ONES, ONES], [ONES], "shape"),
         ([ONES], [], "shape"),
         ([ONES], [ONES + 1], "value"),
@@ -72,3 +82,12 @@ def test_a_budget_replaces_the_tolerance():
     for actual, count in ((f32([1.4, 1]), 0), (f32([1, 1.0001]), 1)):
         comparison = compare([as_value(ONES)], [as_value(actual)], Tolerance(), budgets)
         assert len(comparison.differences) == count
+
+
+def test_a_large_tensor_is_compared_whole():
+    expected = np.ones((300, 1000), f32)
+    actual = expected.copy()
+    actual[299, 998:] = 3, 2
+    [found] = compare([as_value(expected)], [as_value(actual)], Tolerance()).differences
+    assert found.message == "2 of 300000 elements differ"
+    assert worst_positions(found.errors) == [299_998, 299_999]
