@@ -73,7 +73,7 @@ def propagated_budgets(part: Part, precision: Precision | None) -> Iterator[Budg
         if isinstance(x, np.ndarray) and x.dtype != object and x.size
     }
     peaks = {name: np.zeros(x.shape) for name, x in exact.items()}
-    squares = dict(peaks)
+    squares, rms = dict(peaks), dict(peaks)
     for count, order in enumerate(_TRIALS, 1):
         disturbed = _disturbed_run(part, np.random.default_rng(count), precision, order)
         budgets = dict(least)
@@ -81,13 +81,13 @@ def propagated_budgets(part: Part, precision: Precision | None) -> Iterator[Budg
             with np.errstate(all="ignore"):
                 if isinstance(other := disturbed.get(name), np.ndarray) and other.shape == x.shape:
                     error = _size(np.asarray(as_number(other) - x))
-                    peaks[name], squares[name] = (
-                        np.fmax(peaks[name], error),
-                        squares[name] + error**2,
-                    )
-                # A drift is no chance event, to be averaged with the trials that lacked it.
-                rms = np.sqrt(squares[name] / count) if order == "independent" else peaks[name]
-                budgets[name] = _widened(least[name], peaks[name], chance_factor(x) * rms)
+                    peaks[name] = np.fmax(peaks[name], error)
+                    if order == "independent":
+                        squares[name] = squares[name] + np.square(error)
+                        rms[name] = np.sqrt(squares[name] / count)
+                    else:  # a drift is no chance event, to be averaged with trials that lacked it
+                        rms[name] = np.fmax(rms[name], 1.5 * (error - rms[name]))
+                budgets[name] = _widened(least[name], peaks[name], chance_factor(x) * rms[name])
         yield budgets
 
 
@@ -98,7 +98,7 @@ def _widened(least: OutputBudget | None, peak: Array, rms: Array) -> OutputBudge
         return OutputBudget(np.where(peak > 0, UNBOUNDED, 0))
     # The median stands in for elements that happened to be spared in so few trials.
     each = np.minimum(least.each + _MARGIN * (peak + np.median(peak)), UNBOUNDED)
-    return OutputBudget(each, np.fmin(least.rms + rms + np.median(rms), each))
+    return OutputBudget(each, np.fmin(np.hypot(least.rms, np.hypot(rms, np.median(rms))), each))
 
 
 def _disturbed_run(

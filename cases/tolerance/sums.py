@@ -149,12 +149,15 @@ class Sums:
         level = (
             2 * chance_factor(walk if like is None else like) if self.is_rms else _STANDARD_ERRORS
         )
-        of_terms = level * (1 + factors / 2) * size + (1 + self.is_rms) * factors * np.abs(total)
+        uncancelled = np.abs(total) / (np.sqrt(count) * size)  # 1 if all terms are equal
+        # Cut factors scatter by a fifth of their worst case, and lean towards zero by half of it.
+        lean = factors * (1 + (self.order != "independent") * uncancelled) / 2
+        of_terms = level * (1 + factors / 5) * size + (1 + self.is_rms) * lean * np.abs(total)
         if self.order == "independent" or not total.size:
             return SumError(np.hypot(level * walk, of_terms))
         if terms is None:
             # The terms that nothing cancels may all round the same way, until the sum stalls.
-            lost = 0.7 * roundoff(accumulator) * np.sqrt(count) * np.abs(total) / size
+            lost = 0.7 * roundoff(accumulator) * count * uncancelled
             drift = (1 + self.is_rms) * np.abs(total) * lost / (1 + lost) / unit
             return SumError(np.hypot(level * walk, of_terms) + drift)
         order = self.order if is_known else "any"

@@ -1,4 +1,4 @@
-"""A backend whose products are coarser than float32, or simply zero."""
+"""A backend whose products have bfloat16 factors, or are zero: always, or beside other nodes."""
 
 import ml_dtypes
 from onnx.reference import ReferenceEvaluator
@@ -9,8 +9,10 @@ class Prepared:
     def __init__(self, model, products):
         class MatMul(OpRun):
             def _run(self, a, b):
-                if products == "zero":
+                if products == "zero" or (products == "fused" and len(model.graph.node) > 1):
                     return (a @ b * 0,)
+                if products == "fused":
+                    return (a @ b,)
                 a16, b16 = (x.astype(ml_dtypes.bfloat16).astype(a.dtype) for x in (a, b))
                 return (a16 @ b16,)
 

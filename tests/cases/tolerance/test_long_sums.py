@@ -156,6 +156,15 @@ def test_rounded_factors_pass_only_once_they_are_declared(precision, bits, lengt
     assert status_of(case, answer) == "mismatch"
     assert status_of(case, answer, precision=precision) == "pass"
     assert status_of(case, answer * f32(1.1), precision=precision) == "mismatch"
+    if (precision, kind) == ("bfloat16", "normal") and length > 8:
+        assert status_of(case, answer, precision="tf32") == "mismatch"
+
+
+@pytest.mark.parametrize("kind", ["normal", "positive", "equal"])
+def test_tf32_may_cut_its_factors_off(kind):
+    a, b = (DATA[kind](normal(0, shape)) for shape in ((16, 768), (768, 32)))
+    cut = [(x.view(np.uint32) >> 13 << 13).view(f32) for x in (a, b)]
+    assert status_of(case_of("MatMul", a, b), product(*cut), precision="tf32") == "pass"
 
 
 def test_tf32_excuses_only_products_and_float16_everything():
@@ -215,7 +224,9 @@ def test_a_graph_of_long_sums(kind, dtype):
     case = graph_of("a = MatMul(x, w)  b = Relu(a)  y = MatMul(b, w)", x, w)
     assert status_of(case, product(np.maximum(product(x, w), dtype(0)), w)) != "mismatch"
     assert [status_of(case, scaled(case, each)) for each in (1, 0)] == ["pass", "mismatch"]
-    assert status_of(case, scaled(case, 1.1)) == "mismatch" or (kind, dtype) == ("equal", f16)
+    assert status_of(case, scaled(case, 1.1)) == "mismatch" or (
+        kind == "equal" and dtype is not f32
+    )
 
 
 def test_a_graph_whose_rounding_swamps_its_result_is_unjudged():

@@ -128,3 +128,12 @@ def test_locate_blames_long_products_and_clears_a_sound_runtime(tmp_path, dtype,
     )
     output = run_command(tmp_path, "locate", "model", *sound, "--output=b")
     assert "Judged 3 of 3" in output and "the whole model agrees" in output
+
+
+def test_locate_catches_a_float16_model_that_is_zero_only_as_a_whole(tmp_path):
+    write_case(tmp_path / "model", CHAIN, *factors(np.float16))
+    options = ("--backend=coarse,products=fused", "--output=out")
+    assert "each node is right alone" in run_command(tmp_path, "locate", "model", *options, code=1)
+    [culprit] = tmp_path.glob("out/cases/*")
+    assert len(onnx.load(culprit / "model.onnx").graph.node) == 2
+    assert run_script(culprit, tmp_path) == 1
