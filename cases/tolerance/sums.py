@@ -80,6 +80,7 @@ class Sums:
     is_rms: bool = False
     has_long: bool = False
     has_known_terms: bool = False
+    has_products: bool = False
     _drifts: dict[bytes, Drift] = field(default_factory=dict)
 
     def is_long(self, count: int) -> bool:
@@ -124,6 +125,7 @@ class Sums:
 
     def factor_roundings(self, working: DataType) -> float:
         """Of a product's two factors, which TF32 may cut off rather than round."""
+        self.has_products = True
         ratio = _TF32_ROUNDOFF / roundoff(working)
         return 4 * ratio if self.is_tf32 and ratio > 1 else 0
 

@@ -102,6 +102,8 @@ def widenings_of(
     def holding(budgets: Budgets) -> DataSet:
         return with_budgets(data, [budgets.get(name) for name in names], least)
 
+    if precision == "tf32" and not _has_products(part):
+        return
     if (index := part.only_operation) is None:
         if not part.is_random:
             yield from map(holding, propagated_budgets(part, precision))
@@ -123,3 +125,17 @@ def widenings_of(
         # Known terms need no blanket allowance that would excuse a plainly wrong answer.
         if not (node.sums.has_known_terms and list(blind_outputs(data.expected, in_any_order))):
             yield in_any_order
+
+
+def _has_products(part: Part) -> bool:
+    graph, scope = part.graph, dict(part.given)
+    for index in graph.walk(part.nodes, scope, ()):
+        if graph.has_subgraph(index):
+            return True
+        if index not in graph.unrunnable and all(name in scope for name in graph.writes(index)):
+            node_budgets(
+                node := node_of(graph.nodes[index], graph.opsets, scope), graph.nodes[index].output
+            )
+            if node.sums.has_products:
+                return True
+    return False
