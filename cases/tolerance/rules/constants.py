@@ -14,6 +14,6 @@ def range_(node: Node) -> Work:
     start, _, delta = node.inputs
     steps = np.arange(node.outputs[0].size)
     own = node.input_type(0)
-    is_stashed = own.bits == 16 and node.attributes["stash_type"] == DataType.FLOAT
+    is_stashed = own.bits == 16 and node.attributes.get("stash_type") == DataType.FLOAT
     share = float(DataType.FLOAT.float_info.eps) / float(own.float_info.eps) if is_stashed else 1
     return Work(3 + share * steps, np.abs(start) + steps * np.abs(delta), ulps=0)
