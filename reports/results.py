@@ -44,6 +44,8 @@ class Verdict(TypedDict):
     precision: NotRequired[Precision]  # what the backend was allowed
     passes_with: NotRequired[Precision]  # the finest coarser one that would explain a mismatch
     lowered_opset: NotRequired[int]
+    lowered_ir_version: NotRequired[int]
+    constants: NotRequired[bool]  # it ran only once shapes, axes and the like were initializers
     signal: NotRequired[str]
     last_output: NotRequired[str]
     reproduce: NotRequired[str]  # the command that writes its reproducer
