@@ -141,8 +141,13 @@ def test_a_command_is_run_on_the_inputs_alone(workplace):
     assert (code, "got 0.0, expected 1.0" in output) == (1, True)
 
 
+def write_case_for_the_oracle(folder, fault):
+    write_identity_case(folder, fault, ONES, stores_output=False)
+    (folder / "data.json").write_text('{"rtol": 0.001}')
+
+
 def test_the_oracle_supplies_outputs_that_a_case_lacks(workplace):
-    write_identity_case(workplace / "mine/case", "nudge", ONES, stores_output=False)
+    write_case_for_the_oracle(workplace / "mine/case", "nudge")
     report = run_pytest(workplace, "--backend=faulty", "--onnx-cases=mine")
     [result] = read_results(report)["results"]
     assert result["evidence"]["expected_from"] == "oracle"
@@ -152,7 +157,7 @@ def test_the_oracle_supplies_outputs_that_a_case_lacks(workplace):
 
 
 def test_a_results_file_cannot_choose_code_to_run(workplace, capsys):
-    write_identity_case(workplace / "mine/case", "none", ONES, stores_output=False)
+    write_case_for_the_oracle(workplace / "mine/case", "none")
     oracle = {"name": "command:touch ran", "status": "pass"}
     write_report(run_of(record("mine/case", "mismatch", oracle=oracle)), workplace / "run")
     assert main(["reproduce", "run", "--cases=mine", "--output=out"]) == 1
