@@ -12,6 +12,7 @@ import onnx.inliner
 import onnx.utils
 
 from onnx_conformance.cases.models.building import FIRST_IR_WITH_CONSTANTS
+from onnx_conformance.cases.models.overlay import Overlay
 from onnx_conformance.cases.models.walking import inline_external_data, subgraphs, with_inner_nodes
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
 from onnx_conformance.kernels.errors import Unsupported
@@ -42,12 +43,17 @@ class ModelGraph:
     """Nodes go by their positions. `folder` holds the model's external data."""
 
     def __init__(
-        self, model: onnx.ModelProto, folder: Path | None = None, fallback: Fallback | None = None
+        self,
+        model: onnx.ModelProto,
+        folder: Path | None = None,
+        fallback: Fallback | None = None,
+        overlay: Overlay | None = None,
     ) -> None:
         if model.functions:
             compile_model(model, folder)  # the inliner would not survive a recursive function
             model = onnx.inliner.inline_local_functions(model)
-        self._plan, self._fallback = compile_model(model, folder), fallback
+        self._plan, self._fallback = compile_model(model, folder, overlay), fallback
+        self.overlay = overlay
         self.steps, self.opsets = self._plan.steps, opsets_of(model)
         self.bind, self.output_names = self._plan.bind, self._plan.outputs
         self.skeleton = _without_weights(model)
@@ -168,8 +174,10 @@ class Part:
     results: Scope
 
     @staticmethod
-    def whole(model: onnx.ModelProto, inputs: Sequence[Value]) -> "Part":
-        graph = ModelGraph(model)
+    def whole(
+        model: onnx.ModelProto, inputs: Sequence[Value], overlay: Overlay | None = None
+    ) -> "Part":
+        graph = ModelGraph(model, overlay=overlay)
         nodes, given = range(len(graph.nodes)), graph.bind(inputs)
         return Part(graph, nodes, given, graph.evaluate(nodes, given, graph.output_names))
 

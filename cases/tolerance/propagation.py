@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from onnx_conformance.cases.case import Precision, Tolerance
 from onnx_conformance.cases.models.graph import ModelGraph, Part
+from onnx_conformance.cases.models.overlay import Call
 from onnx_conformance.cases.tolerance.error_model import (
     COARSE_TYPES,
     UNBOUNDED,
@@ -16,16 +18,31 @@ from onnx_conformance.cases.tolerance.error_model import (
     node_budgets,
     node_of,
 )
+from onnx_conformance.cases.tolerance.rules import Node
 from onnx_conformance.cases.tolerance.sums import Order, chance_factor
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import round_to
+from onnx_conformance.kernels.schema import find_schema
 from onnx_conformance.kernels.values import Operand, tensors_in
 
 _TRIALS: tuple[Order, ...] = ("independent",) * 8 + ("any",) * 2
 _MARGIN = 4
 _SURELY_ROUNDING_ULPS = 16, 2  # in one element, and as a root mean square
+
+
+def node_in(
+    graph: ModelGraph, index: int, scope: Scope, precision: Precision | None = None
+) -> Node:
+    """As its kernel was asked, which an overlay may change."""
+    node = node_of(graph.nodes[index], graph.opsets, scope, precision)
+    if not (graph.overlay and graph.overlay.covers(node.schema)):
+        return node
+    op, version = node.schema.op, node.schema.version
+    call = graph.overlay.restated(Call(op, version, node.operands, node.attributes))
+    schema = find_schema("", op, call.version) or node.schema
+    return replace(node, schema=schema, operands=call.inputs, attributes=call.attributes)
 
 
 def own_budgets(
@@ -39,8 +56,7 @@ def own_budgets(
     if graph.has_subgraph(index):
         shares = {name: _share(scope[name], math.inf, precision) for name in graph.writes(index)}
         return {name: None if each is None else OutputBudget(each) for name, each in shares.items()}
-    proto = graph.nodes[index]
-    return node_budgets(node_of(proto, graph.opsets, scope, precision), proto.output, order)
+    return node_budgets(node_in(graph, index, scope, precision), graph.nodes[index].output, order)
 
 
 def container_tolerance(results: Sequence[Operand]) -> Tolerance:

@@ -24,6 +24,10 @@ from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value, describe, to_operand
 
 REASON = "the spec does not say which random numbers are drawn; the output has the right properties"
+_AS_FUNCTION_BODY = (
+    "it follows another reading of ONNX: Bernoulli gives 1 with probability 1 - p, "
+    "as its function body does"
+)
 
 # Outputs by their position in the node. A check raises BrokenProperty, or returns the value and
 # the error budget of those outputs that follow from the numbers drawn.
@@ -58,8 +62,9 @@ def _ones(x: Array, name: str) -> Array:
     return np.asarray(values == 1)
 
 
-def _bernoulli(call: _Call) -> Check:
+def _bernoulli(call: _Call, *, is_inverted: bool = False) -> Check:
     p, margin = widen(call.inputs[0]), resolution(DataType.of(call.inputs[0]))
+    p = 1 - p if is_inverted else p
 
     def check(outputs: Outputs) -> None:
         ones = _ones(outputs[0], "the output")
@@ -137,7 +142,8 @@ def _scaling_budget(expected: Array, tolerance: Tolerance) -> Array:
     return np.asarray(np.maximum(tolerance.at(size), roundings))
 
 
-_PROPERTIES: dict[str, Callable[[_Call], Check | None]] = {
+_Properties: TypeAlias = Callable[[_Call], Check | None]
+_PROPERTIES: dict[str, _Properties] = {
     "RandomNormal": _normal,
     "RandomNormalLike": _normal,
     "RandomUniform": _uniform,
@@ -172,12 +178,9 @@ def _call_on(case: Case, data: DataSet, nodes: Sequence[onnx.NodeProto]) -> _Cal
 
 
 def _check_for(
-    case: Case, data: DataSet, nodes: Sequence[onnx.NodeProto]
+    case: Case, data: DataSet, nodes: Sequence[onnx.NodeProto], properties: _Properties
 ) -> tuple[_Call, Check] | None:
     """None if nothing is drawn, or if the case is invalid and so promises nothing."""
-    properties = _PROPERTIES[nodes[0].op_type]
-    if len(nodes) > 1:
-        properties = partial(_expanded_bernoulli, nodes[1].op_type)
     try:
         with np.errstate(all="ignore"):
             call = _call_on(case, data, nodes)
@@ -188,9 +191,13 @@ def _check_for(
 
 
 def _expect(
-    nodes: Sequence[onnx.NodeProto], case: Case, data: DataSet, outputs: Sequence[Value]
+    nodes: Sequence[onnx.NodeProto],
+    properties: _Properties,
+    case: Case,
+    data: DataSet,
+    outputs: Sequence[Value],
 ) -> DataSet:
-    found = _check_for(case, data, nodes)
+    found = _check_for(case, data, nodes, properties)
     if found is None or not all(isinstance(each, Tensor) for each in outputs):
         return data
     if len(outputs) != len(case.model.graph.output):
@@ -219,10 +226,17 @@ def with_randomness(case: Case) -> Case:
         return case
     if not graph.output or any(info.name not in nodes[-1].output for info in graph.output):
         return case
-    checks = (_check_for(case, data, nodes) for data in case.data_sets)
-    if nodes[0].op_type == "Dropout" and not any(checks):  # only there do the inputs decide it
+    op = nodes[0].op_type
+    properties = _PROPERTIES[op]
+    if len(nodes) > 1:
+        properties = partial(_expanded_bernoulli, nodes[1].op_type)
+    checks = (_check_for(case, data, nodes, properties) for data in case.data_sets)
+    if op == "Dropout" and not any(checks):  # only there do the inputs decide it
         return case
-    properties = Alternative(REASON, partial(_expect, nodes))
+    alternatives = [Alternative(REASON, partial(_expect, nodes, properties))]
     if case.expectation.source == "ref":  # what it drew was never meant to be matched
-        properties = replace(properties, status="pass")
-    return case.judged_with(alternatives=(properties,))
+        alternatives[0] = replace(alternatives[0], status="pass")
+    if op == "Bernoulli":
+        inverted = partial(_bernoulli, is_inverted=True)
+        alternatives.append(Alternative(_AS_FUNCTION_BODY, partial(_expect, nodes, inverted)))
+    return case.judged_with(alternatives=tuple(alternatives))

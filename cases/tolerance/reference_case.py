@@ -70,7 +70,7 @@ def part_case(part: Part, model: onnx.ModelProto, inputs: Sequence[Value]) -> Ca
         budgets = own_budgets(part.graph, index, part.values_around(index))
     least = container_tolerance(list(part.results.values()))
     case = case_expecting(model, inputs, part.results, budgets, least)
-    if part.is_random and all(each.is_reading for each in case.expectation.alternatives):
+    if part.is_random and not case.expectation.alternatives:
         raise Unsupported("what follows from random numbers has no expected value")
     names = [info.name for info in model.graph.output]
     return case.judged_with(widen=partial(widenings_of, part, names))

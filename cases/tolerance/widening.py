@@ -14,9 +14,8 @@ from onnx_conformance.cases.tolerance.error_model import (
     OutputBudget,
     as_number,
     node_budgets,
-    node_of,
 )
-from onnx_conformance.cases.tolerance.propagation import own_budgets, propagated_budgets
+from onnx_conformance.cases.tolerance.propagation import node_in, own_budgets, propagated_budgets
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.rounding import round_to
 from onnx_conformance.kernels.tensor import Tensor
@@ -113,7 +112,7 @@ def widenings_of(
         yield from [holding(own_budgets(graph, index, scope, precision))] if precision else ()
         return
     proto = graph.nodes[index]
-    node = node_of(proto, graph.opsets, scope, precision)
+    node = node_in(graph, index, scope, precision)
     usual = node_budgets(node, proto.output)
     if precision:
         yield holding(usual)
@@ -133,9 +132,7 @@ def _has_products(part: Part) -> bool:
         if graph.has_subgraph(index):
             return True
         if index not in graph.unrunnable and all(name in scope for name in graph.writes(index)):
-            node_budgets(
-                node := node_of(graph.nodes[index], graph.opsets, scope), graph.nodes[index].output
-            )
+            node_budgets(node := node_in(graph, index, scope), graph.nodes[index].output)
             if node.sums.has_products:
                 return True
     return False

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -109,7 +110,9 @@ def roi_align(
     sampling_ratio: int,
     spatial_scale: float,
     coordinate_transformation_mode: str = "output_half_pixel",
+    pools_terms: bool = False,
 ) -> Array:
+    """`pools_terms` is no attribute, but the official case's reading of `max`."""
     require_rank(batch_indices, 1, "batch_indices")
     require_shape(rois, (len(batch_indices), 4), "rois")
     require(sampling_ratio >= 0, "sampling_ratio cannot be negative")
@@ -129,7 +132,8 @@ def roi_align(
             start[axis] + (np.arange(count) + 0.5) * extent[axis] / count
             for axis, count in enumerate(np.multiply(bins, grid))
         )
-        samples = np.reshape(sum(_bilinear_terms(x[batch_indices[index]], ys, xs)), shape)
+        terms = _bilinear_terms(x[batch_indices[index]], ys, xs)
+        samples = reduce(np.maximum if pools_terms else np.add, terms).reshape(shape)
         result[index] = samples.mean(axis=(2, 4)) if mode == "avg" else samples.max(axis=(2, 4))
     return result
 

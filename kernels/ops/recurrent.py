@@ -77,6 +77,7 @@ class Layer:
     clip: float | None = None
     layout: int = 0
     output_sequence: int = 0  # only says whether Y may be omitted
+    clips_cell: bool = True  # no attribute, but a reading: `clip` bounds the input of LSTM's h
 
     @property
     def directions(self) -> int:
@@ -92,11 +93,13 @@ class Layer:
         require(len(names) == wanted, f"there must be {wanted} activations, not {len(names)}")
         supplies = iter(self.activation_alpha), iter(self.activation_beta)
         functions = []
-        for name in names:
+        for index, name in enumerate(names):
             require(name.lower() in _BY_LOWER_CASE, f"{name!r} is none of {', '.join(ACTIVATIONS)}")
             function, fallbacks = _BY_LOWER_CASE[name.lower()]
             scaling = zip(("alpha", "beta"), map(next, supplies, fallbacks), strict=False)
-            functions.append(self._clipped(partial(function, **dict(scaling))))
+            scaled = partial(function, **dict(scaling))
+            is_clipped = self.clips_cell or index % 3 < 2
+            functions.append(self._clipped(scaled) if is_clipped else scaled)
         return [functions[:count], functions[count:]]
 
     def _clipped(self, function: Activation) -> Activation:

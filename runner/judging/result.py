@@ -80,7 +80,8 @@ def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier |
         return "oracle"
     if backend == oracle == "mismatch":
         data_sets = tuple(replace(data, budgets=(), rms_budgets=()) for data in case.data_sets)
-        plain = Case(case.model_bytes, data_sets, Expectation(tolerance=case.expectation.tolerance))
+        as_stored = Expectation(tolerance=case.expectation.tolerance, is_tractable=False)
+        plain = Case(case.model_bytes, data_sets, as_stored)
         between = judge_answer(expecting(plain, second.answer), first.answer)
         return "expected" if between.verdict["status"] == "pass" else "all"
     return None

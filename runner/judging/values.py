@@ -1,10 +1,18 @@
-"""Judges the outputs for one data set: by its values, wider budgets, and alternatives in turn."""
+"""Judges the outputs for one data set: by its values, wider budgets, alternatives and readings."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from onnx_conformance.cases.case import BrokenProperty, Case, DataSet, Precision
 from onnx_conformance.cases.tolerance.blindness import blind_outputs
+from onnx_conformance.cases.tolerance.readings import (
+    ReadCase,
+    combined_readings,
+    opened,
+    read_cases,
+)
 from onnx_conformance.cases.tolerance.widening import widenings
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.reports.results import PRECISIONS, Verdict
@@ -20,16 +28,34 @@ class JudgedData(NamedTuple):
 def judge_data(
     case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
 ) -> JudgedData:
+    judged = _by_values(case, data, outputs, precision)
+    if judged.comparison.is_off_in_elements_only and case.expectation.alternatives:
+        judged = _by_alternatives(case, judged, outputs)
+    if judged.verdict["status"] != "mismatch" or not case.expectation.is_tractable:
+        return judged
+    return (
+        _by_open_elements(case, data, outputs, precision)
+        or _by_readings(case, data, outputs, precision)
+        or judged
+    )
+
+
+def _by_values(
+    case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
+) -> JudgedData:
     exact, comparison = data.expected, _compare(case, data, outputs)
     for each in _precisions(case, precision):
         if comparison.is_off_in_elements_only:
             data, comparison = _widened(case, data, comparison, outputs, each)
-    if not comparison.differences:
-        return JudgedData(_passing(case, exact, data), data, comparison)
+    if comparison.differences:
+        return JudgedData(_mismatch(case, comparison, len(outputs)), data, comparison)
+    return JudgedData(_passing(case, exact, data), data, comparison)
+
+
+def _by_alternatives(case: Case, judged: JudgedData, outputs: Sequence[Value]) -> JudgedData:
+    _, data, comparison = judged
     refuted = ""
     for alternative in case.expectation.alternatives:
-        if not (alternative.is_reading or comparison.is_off_in_elements_only):
-            continue
         try:
             other = alternative.expect(case, data, outputs)
         except BrokenProperty as broken:
@@ -41,13 +67,69 @@ def judge_data(
             return JudgedData(
                 excused if alternative.status == "disputed" else {"status": "pass"}, other, again
             )
-        if not alternative.is_reading:
-            data, comparison = other, again
+        data, comparison = other, again
     if refuted:
         return JudgedData(
             Verdict(status="mismatch", difference="value", message=refuted), data, comparison
         )
     return JudgedData(_mismatch(case, comparison, len(outputs)), data, comparison)
+
+
+def _by_open_elements(
+    case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
+) -> JudgedData | None:
+    if not (found := opened(case, data, outputs)):
+        return None
+    reason, taken = found
+    message = f"the spec does not say {reason}; the other elements match"
+    return _disputed(_by_values(case, taken, outputs, precision), message)
+
+
+def _by_readings(
+    case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
+) -> JudgedData | None:
+    """Stored values give way only if they follow a reading themselves, and not the same one."""
+    if not (ways := combined_readings(case, data)):
+        return None
+    is_stored = case.expectation.source != "ref"
+    readings = partial(read_cases, case, data, [(), *ways] if is_stored else ways)
+    if not (own := _followed(readings(), outputs, precision)):
+        return None
+    reading, judged = own
+    message = f"it follows another reading of ONNX: {reading.reason}"
+    if is_stored:
+        stored = _followed(readings(), data.expected, None)
+        if not stored or _followed([reading], data.expected, None):
+            return None
+        if not reading.reason:
+            message = f"the stored value follows another reading of ONNX: {stored[0].reason}"
+    return _disputed(judged, message)
+
+
+def _followed(
+    readings: Iterable[ReadCase], outputs: Sequence[Value], precision: Precision | None
+) -> tuple[ReadCase, JudgedData] | None:
+    """The reading that the outputs meet as a whole. Only the nearest gets its wider budgets."""
+    nearest: tuple[float, ReadCase] | None = None
+    for reading in readings:
+        comparison = _compare(reading.case, reading.case.data_sets[0], outputs)
+        if not comparison.differences:
+            nearest = 0, reading
+            break
+        distance = comparison.budget_used or math.inf
+        if comparison.is_off_in_elements_only and (not nearest or distance < nearest[0]):
+            nearest = distance, reading
+    if not nearest:
+        return None
+    reading = nearest[1]
+    judged = _by_values(reading.case, reading.case.data_sets[0], outputs, precision)
+    return None if judged.comparison.differences else (reading, judged)
+
+
+def _disputed(judged: JudgedData, message: str) -> JudgedData | None:
+    if judged.verdict["status"] == "pass":
+        return judged._replace(verdict=Verdict(status="disputed", message=message))
+    return None if judged.comparison.differences else judged
 
 
 def explaining_precision(

@@ -1,0 +1,232 @@
+"""The other reading of each rule that ONNX states twice, or not at all.
+
+A reading gives None for a call in which its situation does not arise. docs/semantics.md lists them.
+"""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from onnx_conformance.cases.models.overlay import Call, Run
+from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.ops.activations import elu
+from onnx_conformance.kernels.ops.resize import CROP, Scaling, scalings_of
+from onnx_conformance.kernels.ops.windows import sliding_windows
+from onnx_conformance.kernels.rounding import round_to, widen
+
+Restate: TypeAlias = Callable[[Call], Call | None]
+Answer: TypeAlias = Callable[[Call, Run], Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """It puts the call in other terms, or gives the answer itself."""
+
+    ops: Collection[str]
+    reason: str
+    restate: Restate = lambda call: None
+    answer: Answer = lambda call, run: None
+
+
+READINGS: list[Reading] = []  # those of one operator apply in this order
+
+
+def _restating(*ops: str, reason: str) -> Callable[[Restate], None]:
+    return lambda restate: READINGS.append(Reading(ops, reason, restate=restate))
+
+
+def _answering(*ops: str, reason: str) -> Callable[[Answer], None]:
+    return lambda answer: READINGS.append(Reading(ops, reason, answer=answer))
+
+
+@_answering("Celu", reason="Celu is alpha * Elu(x / alpha), as in its function body")
+def _celu_by_elu(call: Call, run: Run) -> Array | None:
+    """In opset 12 the body's alpha is a vector, which a scalar is broadcast to."""
+    (x,), alpha = call.inputs, call.attributes["alpha"]
+    is_broadcast = call.version == 12 and not x.ndim
+    if alpha > 0 and not is_broadcast:
+        return None
+    return np.asarray(alpha * elu((np.atleast_1d(x) if is_broadcast else x) / alpha, alpha=1))
+
+
+@_restating("Clip", reason="an omitted bound of Clip lets infinity pass, as in its function body")
+def _clip_without_bound(call: Call) -> Call | None:
+    x, low, high = map(call.input, range(3))
+    if call.version < 13 or not DataType.of(x).is_float or not np.isinf(widen(x)).any():
+        return None
+    bounds = zip((low, high), (-math.inf, math.inf), strict=True)
+    return call.having(x, *(np.array(end, x.dtype) if b is None else b for b, end in bounds))
+
+
+@_restating("CastLike", reason="CastLike ignores round_mode, as its function body does")
+def _cast_like_rounding_up(call: Call) -> Call | None:
+    return call.having(round_mode="up") if call.attributes.get("round_mode", "up") != "up" else None
+
+
+def _cast_of_rounded(call: Call, rounded: Callable[[Array], Array]) -> Call | None:
+    x, *others = call.inputs
+    to = DataType.of(others[0]) if others else call.attributes["to"]
+    target = DataType[to.upper()] if isinstance(to, str) else DataType.from_code(to)
+    if not (target.is_integer and DataType.of(x).is_float):
+        return None
+    whole = np.asarray(rounded(exact := widen(x)))
+    if np.array_equal(whole, np.trunc(exact), equal_nan=True):
+        return None
+    return call.having(round_to(whole, DataType.of(x)), *others)
+
+
+@_restating("Cast", "CastLike", reason="Cast rounds to the nearest integer, with ties to even")
+def _cast_ties_to_even(call: Call) -> Call | None:
+    return _cast_of_rounded(call, np.rint)
+
+
+@_restating("Cast", "CastLike", reason="Cast rounds to the nearest integer, with ties away from 0")
+def _cast_ties_away(call: Call) -> Call | None:
+    return _cast_of_rounded(call, lambda x: np.trunc(x) + np.trunc(2 * np.modf(x)[0]))
+
+
+@_answering("Range", reason="the length of Range is worked out in float32, as in its function body")
+def _range_counted_in_float(call: Call, run: Run) -> Array | None:
+    start, limit, delta = (x.item() for x in call.inputs)
+    exact, steps = run(call), np.float32(limit - start) / np.float32(delta)
+    if not np.isfinite(steps) or abs((count := max(math.ceil(steps), 0)) - len(exact)) != 1:
+        return None
+    return np.append(exact, np.array(start + len(exact) * delta).astype(exact.dtype))[:count]
+
+
+@_answering("ReduceL2", reason="ReduceL2 takes its root in float32, as in its function body")
+def _root_in_float(call: Call, run: Run) -> Array | None:
+    x, *others = call.inputs
+    if call.version < 18 or DataType.of(x).bits < 32:
+        return None
+    squares = np.square(run(call.having(x.astype(np.float64), *others)))
+    return np.asarray(np.sqrt(squares.astype(np.float32)).astype(x.dtype))
+
+
+@_answering(
+    "NegativeLogLikelihoodLoss",
+    "SoftmaxCrossEntropyLoss",
+    reason="the mean of a loss counts ignored samples, as its text says",
+)
+def _mean_over_all_samples(call: Call, run: Run) -> tuple[Array, ...] | None:
+    (scores, labels), weights = call.inputs[:2], call.input(2)
+    ignored = call.attributes.get("ignore_index")
+    if call.attributes["reduction"] != "mean" or ignored is None or ignored not in labels:
+        return None
+    if weights is not None and not 0 <= ignored < scores.shape[1]:
+        return None  # then they have no weight to count
+    summed = run(call.having(reduction="sum"))
+    total, *others = summed if isinstance(summed, tuple) else (summed,)
+    return total / (labels.size if weights is None else weights[labels].sum()), *others
+
+
+@_restating("ConvTranspose", reason="ConvTranspose-1 crops to output_shape as later versions do")
+def _crop_as_in_opset_11(call: Call) -> Call | None:
+    is_cropped = call.version == 1 and call.attributes.get("output_shape")
+    return replace(call, version=11) if is_cropped else None
+
+
+@_restating(
+    "AveragePool",
+    "LpPool",
+    "MaxPool",
+    reason="ceil_mode applies to VALID padding too, as in shape inference",
+)
+def _ceiling_without_padding(call: Call) -> Call | None:
+    is_open = call.attributes.get("ceil_mode") and call.attributes["auto_pad"] == "VALID"
+    return call.having(auto_pad="NOTSET") if is_open else None
+
+
+@_restating(
+    "AveragePool",
+    reason="the overhang of a ceil_mode window counts as padding, as in an official case",
+)
+def _overhang_as_padding(call: Call) -> Call | None:
+    geometry = dict(call.attributes)
+    if not (geometry.pop("count_include_pad", 0) and geometry.get("ceil_mode")):
+        return None
+    if geometry["auto_pad"].startswith("SAME"):
+        return None
+    axes = sliding_windows(call.inputs[0].shape[2:], **geometry).axes
+    ends = [max(axis.after, axis.padded_size - axis.before - axis.size) for axis in axes]
+    if ends == [axis.after for axis in axes] and geometry["auto_pad"] == "NOTSET":
+        return None
+    return call.having(pads=(*(axis.before for axis in axes), *ends), auto_pad="NOTSET")
+
+
+def _transformation(call: Call) -> str | None:
+    """None before opset 11."""
+    return call.attributes.get("coordinate_transformation_mode")
+
+
+def _scalings(call: Call) -> list[Scaling]:
+    """Without `roi`."""
+    x, _, scales, sizes = map(call.input, range(4))
+    policy = call.attributes.get("keep_aspect_ratio_policy", "stretch")
+    return [
+        *scalings_of(x.shape, None, scales, sizes, call.attributes.get("axes"), policy).values()
+    ]
+
+
+def _has_scales(call: Call) -> bool:
+    return call.input(2) is not None and bool(call.input(2).size)
+
+
+def _to_lengths(call: Call) -> Call:
+    sizes = np.array([each.length for each in _scalings(call)], np.int64)
+    resized = call.having(call.input(0), call.input(1), np.zeros(0, np.float32), sizes)
+    if "keep_aspect_ratio_policy" in call.attributes:
+        return resized.having(keep_aspect_ratio_policy="stretch")
+    return resized
+
+
+@_restating("Resize", reason="Resize works out size * scale in float32, as shape inference does")
+def _lengths_in_float(call: Call) -> Call | None:
+    if not _has_scales(call):
+        return None
+    scalings, scales = _scalings(call), call.input(2)
+    lengths = np.floor(np.array([each.size for each in scalings], np.float32) * scales)
+    if not (is_longer := lengths > [each.length for each in scalings]).any():
+        return None
+    # The next float reaches the whole number that this one falls just short of.
+    reaching = np.where(is_longer, np.nextafter(scales, np.float32(np.inf)), scales)
+    return call.having(*call.inputs[:2], reaching)
+
+
+@_restating("Resize", reason="roi takes no part in the lengths of Resize, as in shape inference")
+def _lengths_without_roi(call: Call) -> Call | None:
+    return _to_lengths(call) if _transformation(call) == CROP and _has_scales(call) else None
+
+
+@_restating("Resize", reason="the scale of Resize is the ratio of the lengths, as its text says")
+def _scale_from_lengths(call: Call) -> Call | None:
+    """The formula of half_pixel_symmetric is spelled out for a length that is not whole."""
+    if _transformation(call) in (None, CROP, "half_pixel_symmetric"):
+        return None
+    is_rounded = any(each.size * each.scale != each.length for each in _scalings(call))
+    return _to_lengths(call) if is_rounded else None
+
+
+@_restating(
+    "RoiAlign",
+    reason="RoiAlign's max is that of the weighted corner terms, as in the official case",
+)
+def _largest_corner_term(call: Call) -> Call | None:
+    return call.having(pools_terms=True) if call.attributes["mode"] == "max" else None
+
+
+@_restating("LSTM", reason="LSTM's clip bounds the gates, and not the cell on its way into h")
+def _clip_gates_only(call: Call) -> Call | None:
+    return call.having(clips_cell=False) if "clip" in call.attributes else None
+
+
+@_restating("Attention", reason="a mask of one column is broadcast over the keys, not padded")
+def _broadcast_column(call: Call) -> Call | None:
+    mask, past = call.input(3), call.input(4)
+    if call.version < 24 or mask is None or mask.shape[-1:] != (1,):
+        return None
+    keys = call.inputs[1].shape[-2] + (0 if past is None else past.shape[-2])
+    return call.having(*call.inputs[:3], mask.repeat(keys, -1), *call.inputs[4:])
