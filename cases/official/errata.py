@@ -31,25 +31,11 @@ class Erratum:
 
 ERRATA = (
     Erratum(
-        ["test_cast_FLOAT*_to_*INT[24]", "test_castlike_FLOAT*_to_*INT[24]*"],
-        ["Cast", "CastLike"],
-        "Cast from floating point to fixed point is undefined out of range; "
-        "the elements in range match",
-        alternatives.accept_out_of_range,
-    ),
-    Erratum(
         ["test_logsoftmax_small_*_expanded", "test_logsoftmax_small_*_expanded_ver18"],
         ["ReduceMax Sub Exp ReduceSum Log Sub"],
         "the function body rounds 1 + a tiny sum before Log, which loses the stored digits; "
         "the output is within that rounding",
         alternatives.allow_rounded_sum,
-    ),
-    Erratum(
-        ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"],
-        ["AveragePool"],
-        "the spec does not say whether the overhang of a ceil_mode window counts as padding; "
-        "the stored value counts it, and the output matches when it is left out",
-        alternatives.divide_without_overhang,
     ),
     Erratum(
         ["test_attention_4d_causal_fp16", "test_attention_4d_causal_fp16_expanded"],
@@ -64,13 +50,6 @@ ERRATA = (
         "where the spec's formula gives 0, the stored value is rounding noise above atol; "
         "the output is within the same tolerance of the exact value",
         alternatives.accept_exact_inverse_dft,
-    ),
-    Erratum(
-        ["test_roialign_mode_max"],
-        ["RoiAlign"],
-        "the spec pools bilinearly interpolated samples, and the output does; "
-        "the stored value is the largest of their weighted corner terms",
-        alternatives.pool_interpolated_samples,
     ),
 )
 _CORRECTIONS = corrections_after(onnx.__version__)

@@ -10,9 +10,8 @@ from onnx_conformance.cases.tolerance.rules import Node
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput
 
-# From a node and the answer for its first output: where it may be as it is. That holds for every output,
-# or a list says it for each. The masks broadcast.
-Mask: TypeAlias = Array | bool
+Mask: TypeAlias = Array | bool  # it broadcasts to an output
+# From a node and the answer for its first output, to a mask for all outputs or one for each.
 Find: TypeAlias = Callable[[Node, Array], Mask | Sequence[Mask]]
 
 

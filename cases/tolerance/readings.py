@@ -36,36 +36,26 @@ class ReadCase(NamedTuple):
 
 
 class _Following(Overlay):
-    """Every node follows these readings."""
+    """Every node follows these readings. Those `watched` are noted where their situation arises."""
 
-    def __init__(self, readings: Sequence[Reading]) -> None:
-        super().__init__({op for reading in readings for op in reading.ops})
-        self.readings = readings
+    def __init__(self, readings: Sequence[Reading], watched: Sequence[Reading] = ()) -> None:
+        super().__init__({op for reading in (*readings, *watched) for op in reading.ops})
+        self._readings, self._watched = readings, watched
+        self.noted = set[Reading]()
 
     def restated(self, call: Call) -> Call:
-        for reading in self.readings:
+        for reading in self._readings:
             call = (reading.restate(call) if call.op in reading.ops else None) or call
         return call
 
     def answer(self, call: Call, run: Run) -> Any:
-        answers = (each.answer(call, run) for each in self.readings if call.op in each.ops)
+        answers = (each.answer(call, run) for each in self._readings if call.op in each.ops)
         found = next((each for each in answers if each is not None), None)
-        return run(call) if found is None else found
-
-
-class _Noting(Overlay):
-    """Answers as the reference does, and notes the readings whose situation arises."""
-
-    def __init__(self, readings: Sequence[Reading]) -> None:
-        super().__init__({op for reading in readings for op in reading.ops})
-        self._readings = readings
-        self.met = set[Reading]()
-
-    def answer(self, call: Call, run: Run) -> Any:
-        result = run(call)  # first, since it refuses what no reading is written for
-        self.met.update(
+        result = run(call) if found is None else found
+        # Only now, since the kernel refuses what no reading is written for.
+        self.noted.update(
             each
-            for each in self._readings
+            for each in self._watched
             if call.op in each.ops and (each.restate(call) or each.answer(call, run) is not None)
         )
         return result
@@ -91,15 +81,14 @@ def may_be_contested(model: onnx.ModelProto) -> bool:
 
 def combined_readings(case: Case, data: DataSet) -> list[tuple[Reading, ...]]:
     """The ways in which a runtime may differ from the reference here, the least first."""
-    if not (readings := _readings_in(case.model)):
-        return []
-    noting = _Noting(readings)
-    try:
-        if Part.whole(case.model, data.inputs, noting).is_random:
-            return []
-    except (InvalidInput, Unsupported):
-        return []
-    met = [reading for reading in readings if reading in noting.met]
+    readings, met = _readings_in(case.model), list[Reading]()
+    with suppress(InvalidInput, Unsupported):
+        # The values that one reading gives may bring about the situation of another.
+        while watched := [reading for reading in readings if reading not in met]:
+            overlay = _Following(met, watched)
+            if Part.whole(case.model, data.inputs, overlay).is_random or not overlay.noted:
+                break
+            met = [each for each in readings if each in met or each in overlay.noted]
     ways = (way for count in range(len(met)) for way in combinations(met, count + 1))
     return list(islice(ways, _MOST_COMBINATIONS))
 

@@ -1,6 +1,5 @@
 """Judges the outputs for one data set: by its values, wider budgets, alternatives and readings."""
 
-import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -110,13 +109,13 @@ def _followed(
     readings: Iterable[ReadCase], outputs: Sequence[Value], precision: Precision | None
 ) -> tuple[ReadCase, JudgedData] | None:
     """The reading that the outputs meet as a whole. Only the nearest gets its wider budgets."""
-    nearest: tuple[float, ReadCase] | None = None
+    nearest: tuple[tuple[int, float], ReadCase] | None = None
     for reading in readings:
         comparison = _compare(reading.case, reading.case.data_sets[0], outputs)
         if not comparison.differences:
-            nearest = 0, reading
+            nearest = (0, 0), reading
             break
-        distance = comparison.budget_used or math.inf
+        distance = len(comparison.differences), comparison.budget_used
         if comparison.is_off_in_elements_only and (not nearest or distance < nearest[0]):
             nearest = distance, reading
     if not nearest:

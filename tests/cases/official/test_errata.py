@@ -36,7 +36,7 @@ def test_every_pattern_names_cases_that_it_covers():
 
 def test_few_official_cases_have_an_alternative():
     excused = {name for name, entry in entries().items() if entry.load().expectation.alternatives}
-    assert len(excused) <= 58
+    assert len(excused) <= 32
     assert {"test_bernoulli_expanded", "test_training_dropout_mask"} <= excused
     assert not {"test_training_dropout_zero_ratio", "test_dropout_default_mask"} & excused
 
@@ -108,11 +108,9 @@ def test_roi_align_must_follow_one_reading_throughout():
 @pytest.mark.parametrize(
     ("name", "op", "attributes"),
     [
-        ("test_cast_FLOAT_to_INT4", "Abs", {}),
-        ("test_cast_FLOAT_to_INT4", "Cast", {"to": 1}),
+        ("test_logsoftmax_small_x_expanded", "Abs", {}),
         ("test_bernoulli", "Abs", {}),
         ("test_dft_inverse", "DFT", {}),
-        (POOL, "AveragePool", {"kernel_shape": [1], "count_include_pad": 1}),
         ("test_attention_4d_causal_fp16", "Attention", {}),
     ],
 )

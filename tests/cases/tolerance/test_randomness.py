@@ -74,8 +74,9 @@ def test_rounding_raises_no_alarm_on_many_samples(dtype, centre, spread, rng):
 def test_bernoulli(constants, rng):
     p, u = np.linspace(0.01, 0.99, N), rng.random(N)
     judge = judge_of("Bernoulli", [p], constants=constants)
-    assert judge(u < p) == "disputed"
-    for wrong in (u > p, u < 0.5, p > 0.5, 0 * p, p):
+    assert judge(u < p) == judge(u > p) == "disputed"
+    mixed = np.where(np.arange(N) % 2, u < p, u > p)
+    for wrong in (mixed, u > p * p, u < 0.5, p > 0.5, 0 * p, p):
         assert judge(wrong) == "mismatch"
 
 

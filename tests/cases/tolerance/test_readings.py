@@ -1,0 +1,337 @@
+"""Each other reading is disputed as a whole, and what lies near it still fails."""
+
+import numpy as np
+import onnx.parser
+import pytest
+from nodes import normal, ref
+from verdicts import status_of, verdict_on
+
+from onnx_conformance.cases.edge.notation import EXACT, INF, NAN, f32, f64, i8, i32, i64, node_case
+from onnx_conformance.cases.models.building import NodeCall, as_value, model_of
+from onnx_conformance.cases.models.reference import run_reference
+from onnx_conformance.cases.selection import find_entry, listed
+from onnx_conformance.cases.suites import Query
+from onnx_conformance.cases.tolerance.contested_rules import READINGS
+from onnx_conformance.cases.tolerance.open_elements import OPENINGS
+from onnx_conformance.cases.tolerance.readings import opened
+from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
+from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.registry import Registry, builtin_registry
+
+
+def case_of(op_at_opset, inputs, outputs=1, **attributes):
+    op, _, opset = op_at_opset.partition("-")
+    call = NodeCall(op, int(opset), inputs, attributes)
+    return reference_case(call.model([UNDECLARED] * outputs), call.feeds())
+
+
+def graph_of(text, opset, *inputs):
+    model = model_of(onnx.parser.parse_graph(text), {"": opset})
+    return reference_case(model, [as_value(x) for x in inputs])
+
+
+def expected(case):
+    return [x.numpy().copy() for x in case.data_sets[0].expected]
+
+
+def row(values):
+    return f32([[values]])
+
+
+def e8m0(values):
+    return np.array(values, DataType.FLOAT8E8M0.dtype)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+RAMP = f32([0, 10, 20, 30, 40])
+CROP = {"coordinate_transformation_mode": "tf_crop_and_resize"}
+# Every gate gets 0.5 after its clip, and the cell starts at 3.
+LSTM = [row([1]), np.ones((1, 4, 1), "f4"), np.zeros((1, 4, 1), "f4"), None, None, None, row([3])]
+GATE = sigmoid(0.5)
+CELL = GATE * (3 + np.tanh(0.5))
+ZEROS = np.zeros((1, 1, 2, 1), "f4")
+
+# The case, the other reading, and wrong answers: a mixture of the two readings where there is one.
+OTHER_READINGS = {
+    "Celu is": (
+        lambda: case_of("Celu-28", [f32([-1, 2])], alpha=-1.0),
+        f32([-1, 1 - np.exp(-2)]),
+        [f32([-1, 2]), f32([-1, 0.865])],
+    ),
+    "omitted bound": (
+        lambda: case_of("Clip-13", [f32([INF, -INF, 3])]),
+        f32([INF, -INF, 3]),
+        [f32([INF, np.finfo("f4").min, 3])],
+    ),
+    "ignores round_mode": (
+        lambda: case_of("CastLike-24", [f32([1.25, 3.5]), e8m0([1])], round_mode="down"),
+        e8m0([2, 4]),
+        [e8m0([1, 4])],
+    ),
+    "ties to even": (
+        lambda: case_of("Cast-21", [f32([1.75, -1.75, 2.5])], to=6),
+        i32([2, -2, 2]),
+        [i32([1, -2, 2])],
+    ),
+    "ties away": (
+        lambda: case_of("CastLike-21", [f32([1.75, -0.5, 2.5]), i32([0])]),
+        i32([2, -1, 3]),
+        [i32([2, 0, 3])],
+    ),
+    "length of Range": (
+        lambda: case_of("Range-11", [f32(0), f32(0.3), f32(0.1)]),
+        f32([0, 0.1, 0.2]),
+        [f32([0, 0.1]), f32([0, 0.1, 0.3])],
+    ),
+    "root in float32": (
+        lambda: case_of("ReduceL2-18", [f64([[1, 1], [1, 2]]), i64([1])], keepdims=0),
+        f64(np.sqrt(f32([2, 5]))),
+        [f64([np.sqrt(f32(2)), np.sqrt(5)])],
+    ),
+    "counts ignored samples": (
+        lambda: case_of(
+            "NegativeLogLikelihoodLoss-13",
+            [-RAMP[None, [1, 2]].repeat(3, 0), i64([0, 1, 1])],
+            ignore_index=0,
+        ),
+        f32(40 / 3),
+        [f32(50 / 3), f32(40)],
+    ),
+    "ConvTranspose-1": (
+        lambda: case_of("ConvTranspose-1", [row([1, 2]), row([1, 10])], output_shape=[2]),
+        row([12, 20]),
+        [row([1, 20])],
+    ),
+    "VALID padding": (
+        lambda: case_of(
+            "MaxPool-22", [row(RAMP)], kernel_shape=[2], strides=[2], ceil_mode=1, auto_pad="VALID"
+        ),
+        row([10, 30, 40]),
+        [row([10, 30, 0])],
+    ),
+    "overhang": (
+        lambda: case_of(
+            "AveragePool-22",
+            [f32([[RAMP, RAMP]])],
+            kernel_shape=[2],
+            strides=[2],
+            ceil_mode=1,
+            count_include_pad=1,
+        ),
+        f32([[[5, 25, 20]] * 2]),
+        [f32([[[5, 25, 20], [5, 25, 40]]])],
+    ),
+    "in float32, as shape inference": (
+        lambda: case_of("Resize-19", [np.arange(10, dtype="f4"), None, f32([0.7])], mode="linear"),
+        f32((np.arange(7) + 0.5) / 0.7 - 0.5),
+        [f32(np.arange(7) / 0.7)],
+    ),
+    "roi takes no part": (
+        lambda: case_of("Resize-19", [RAMP[:4], f32([0, 0.5]), f32([2])], mode="linear", **CROP),
+        f32(np.linspace(0, 15, 8)),
+        [f32(np.linspace(0, 30, 8))],
+    ),
+    "ratio of the lengths": (
+        lambda: case_of("Resize-19", [RAMP, None, f32([0.5])], mode="linear"),
+        f32([7.5, 32.5]),
+        [f32([5, 32.5])],
+    ),
+    "corner terms": (
+        lambda: case_of(
+            "RoiAlign-16",
+            [np.full((1, 2, 4, 4), 8, "f4"), f32([[1, 1, 3, 3]]), i64([0])],
+            mode="max",
+            sampling_ratio=1,
+        ),
+        f32([2, 2]).reshape(1, 2, 1, 1),
+        [f32([2, 8]).reshape(1, 2, 1, 1)],
+    ),
+    "LSTM's clip": (
+        lambda: case_of("LSTM-14", LSTM, hidden_size=1, clip=0.5),
+        f32([[[[GATE * np.tanh(CELL)]]]]),
+        [f32([[[[sigmoid(1) * np.tanh(sigmoid(1) * (3 + np.tanh(1)))]]]])],
+    ),
+    "one column": (
+        lambda: case_of("Attention-24", [ZEROS, ZEROS, f32([[[[2], [4]]]]), f32([[0], [0]])]),
+        f32([[[[3], [3]]]]),
+        [f32([[[[2], [3]]]])],
+    ),
+}
+
+
+def test_every_reading_is_tried():
+    assert all(any(words in each.reason for words in OTHER_READINGS) for each in READINGS)
+
+
+@pytest.mark.parametrize("words", OTHER_READINGS)
+def test_another_reading_is_disputed_as_a_whole(words):
+    build, other, wrong = OTHER_READINGS[words]
+    case = build()
+    assert status_of(case, *expected(case)) == "pass"
+    verdict = verdict_on(case, other)
+    assert verdict["status"] == "disputed" and words in verdict["message"]
+    assert {status_of(case, each) for each in wrong} == {"mismatch"}
+
+
+# The case, an answer that differs where that is open, and one that also differs elsewhere.
+OPEN_ELEMENTS = [
+    (lambda: case_of("Max-13", [f32([NAN, 1]), f32([2, 0])]), f32([2, 1]), f32([2, 0])),
+    (lambda: case_of("Relu-14", [f32([NAN, 1])]), f32([0, 1]), f32([0, NAN])),
+    (
+        lambda: case_of("ReduceMax-13", [f32([[2, NAN], [1, 3]])], axes=[1]),
+        f32([[2], [3]]),
+        f32([[2], [1]]),
+    ),
+    (
+        lambda: case_of("ArgMax-13", [f32([[3, NAN, 8], [3, 9, 8]])], axis=1, keepdims=0),
+        i64([2, 1]),
+        i64([2, 2]),
+    ),
+    (
+        lambda: case_of("Hardmax-11", [f32([[[NAN], [8]], [[9], [8]]])]),
+        f32([[[0], [1]], [[1], [0]]]),
+        f32([[[0], [1]]] * 2),
+    ),
+    (
+        lambda: case_of("ScatterND-18", [f32([NAN, NAN]), i64([[0]]), f32([5])], reduction="max"),
+        f32([5, NAN]),
+        f32([5, 5]),
+    ),
+    (lambda: case_of("Gelu-20", [f32([-INF, 0])]), f32([0, 0]), f32([-INF, 0])),
+    (
+        lambda: case_of("Cast-21", [f32([300, NAN, 127])], to=3),
+        i8([44, -128, 127]),
+        i8([44, -128, 126]),
+    ),
+    (lambda: case_of("Cast-21", [f64([2**63, 2**62])], to=7), i64([-(2**63), 2**62]), i64([0, 0])),
+    (lambda: case_of("Add-14", [i8([100, 100]), i8([28, 27])]), i8([127, 127]), i8([127, 126])),
+    (
+        lambda: case_of("Mul-14", [i64([2**62, 2**62 - 1]), i64(2)]),
+        i64([2**63 - 1, 2**63 - 2]),
+        i64([2**63 - 1] * 2),
+    ),
+    (
+        lambda: case_of("ReduceProd-18", [i32([[70000] * 2, [2, 3]]), i64([1])]),
+        i32([[2**31 - 1], [6]]),
+        i32([[0], [7]]),
+    ),
+    (
+        lambda: case_of("ReduceMean-18", [i32([[1, 2], [1, 3]]), i64([1])]),
+        i32([[2], [2]]),
+        i32([[2], [1]]),
+    ),
+    (lambda: case_of("Shrink-9", [i32([2])], bias=0.25), i32([2]), i32([3])),
+    (lambda: case_of("ReduceMean-18", [f32([])]), f32([0]), f32([0, 0])),
+]
+
+
+@pytest.mark.parametrize(("build", "other", "wrong"), OPEN_ELEMENTS)
+def test_only_the_open_elements_may_differ(build, other, wrong):
+    case = build()
+    assert (status_of(case, other), status_of(case, wrong)) == ("disputed", "mismatch")
+
+
+@pytest.mark.parametrize("layout", [0, 1])
+def test_a_recurrence_is_open_only_past_the_end_of_a_row(layout):
+    x, w, r = normal(0, (3, 3, 2)), normal(1, (1, 2, 2)), normal(2, (1, 2, 2))
+    case = case_of("RNN-14", [x, w, r, None, i32([3, 1, 0])], 2, hidden_size=2, layout=layout)
+    for step, batch in np.ndindex(3, 3):
+        y, last = expected(case)
+        y[(batch, step) if layout else (step, 0, batch)] += 1
+        assert status_of(case, y, last) == ("disputed" if step >= (3, 1, 0)[batch] else "mismatch")
+    for batch, status in enumerate(["mismatch", "mismatch", "disputed"]):
+        y, last = expected(case)
+        last.swapaxes(0, layout)[0, batch] += 1
+        assert status_of(case, y, last) == status
+
+
+def test_the_edge_cases_have_no_open_elements():
+    ops = {op for opening in OPENINGS for op in opening.ops}
+    for entry in listed(Query(["edge"], ops=sorted(ops))):
+        (data,) = (case := entry.load()).data_sets
+        assert not opened(case, data, data.expected), entry.id
+
+
+class FunctionBodies(Registry):
+    def __init__(self, op):
+        super().__init__()
+        self._op = op
+
+    def candidates(self, schema):
+        return [] if schema.op == self._op else builtin_registry().candidates(schema)
+
+
+@pytest.mark.parametrize(
+    "case_id",
+    [
+        "edge/bernoulli_certain_outcomes",
+        "generated/bernoulli_22_float_float",
+        "generated/castlike_24_double_float8e8m0_round_mode-down",
+        "generated/celu_12_float_inputs-scalar",
+        "generated/celu_12_float_alpha-neg1.0_inputs-extremes",
+        "generated/celu_28_float16_alpha-neg1.0",
+        "generated/reducel2_18_double",
+        "generated/reducel2_18_int64",
+    ],
+)
+def test_a_function_body_that_contradicts_the_text_is_disputed(case_id):
+    entry = find_entry(case_id)
+    case = entry.load()
+    (outputs,) = run_reference(case.model, case.feeds, FunctionBodies(entry.subject.op))
+    assert status_of(case, *outputs) == "disputed"
+    assert status_of(case, np.zeros_like(outputs[0].numpy())) == "mismatch"
+
+
+def test_a_graph_may_follow_several_readings_but_each_in_all_its_nodes():
+    text = """g (float[5] x, float[1] s) => (float[2] y, int32[2] a, int32[2] b) {
+        small = Resize<mode = "linear">(x, "", s)  y = Sqrt(small)
+        a = Cast<to = 6>(y)  b = Cast<to = 6>(y) }"""
+    case, y = graph_of(text, 19, RAMP, f32([0.5])), np.sqrt(f32([7.5, 32.5]))
+    cut, rounded = i32([2, 5]), i32([3, 6])
+    assert status_of(case, y, cut, cut) == status_of(case, y, rounded, rounded) == "disputed"
+    assert status_of(case, y, cut, rounded) == status_of(case, y * 1.001, cut, cut) == "mismatch"
+
+
+def test_a_reading_has_the_measured_budget_of_a_graph_of_real_size():
+    text = """g (float[64, 1025] x, float[2] s, float[512, 64] w) => (float[64, 64] y) {
+        small = Resize<mode = "linear">(x, "", s)  y = MatMul(small, w) }"""
+    x, w = normal(0, (64, 1025)), normal(1, (512, 64))
+    case = graph_of(text, 19, x, f32([1, 0.5]), w)
+    at = (np.arange(512, dtype="f4") + 0.5) / f32(512 / 1025) - 0.5
+    y = f32([np.interp(at, np.arange(1025), each) for each in x]) @ w
+    assert (status_of(case, y), status_of(case, y * 1.1)) == ("disputed", "mismatch")
+
+
+def test_a_reading_reaches_into_a_subgraph():
+    text = """g (bool c, float[1] x) => (float[1] y) { y = If(c) <
+        then_branch = t () => (float[1] a) { a = Clip(x) },
+        else_branch = e () => (float[1] b) { b = Neg(x) }> }"""
+    case = graph_of(text, 13, np.array(True), f32([INF]))
+    assert (status_of(case, f32([INF])), status_of(case, f32([-INF]))) == ("disputed", "mismatch")
+
+
+def test_stored_values_give_way_only_to_another_reading_than_their_own():
+    def stored(y, **judged):
+        inputs = [RAMP, None, f32([0.5])]
+        case = node_case("", "", "Resize-19", inputs, [f32(y)], mode="linear").load()
+        return case.judged_with(**judged)
+
+    given, by_lengths = f32([5, 25]), f32([7.5, 32.5])
+    assert status_of(stored(given), by_lengths) == "disputed"
+    assert "the stored value follows" in verdict_on(stored(by_lengths), given)["message"]
+    assert status_of(stored([6, 30]), given) == status_of(stored([6, 30]), by_lengths) == "mismatch"
+    nearly = np.nextafter(by_lengths, f32(99))
+    assert status_of(stored(by_lengths, tolerance=EXACT), nearly) == "mismatch"
+    assert status_of(stored(given, is_tractable=False), by_lengths) == "mismatch"
+
+
+def test_what_the_text_decides_has_no_other_reading():
+    cropped = case_of("Resize-19", [RAMP, f32([0, 0.5]), None, i64([5])], mode="linear", **CROP)
+    assert status_of(cropped, RAMP) == "mismatch"
+    assert status_of(case_of("Clip-12", [f32([INF])]), f32([INF])) == "mismatch"
+    assert status_of(case_of("Cast-21", [i32([200])], to=3), i8([127])) == "mismatch"
+    lowest = ref("Clip", 13, [f32([-INF])])
+    assert status_of(case_of("ReduceMax-13", [f32([-INF])]), lowest) == "mismatch"
