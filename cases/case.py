@@ -67,7 +67,6 @@ class Alternative:
     reason: str
     expect: Expect = field(compare=False)
     status: Literal["disputed", "pass"] = "disputed"
-    is_reading: bool = False  # of a contested rule: it is asked whatever the outputs' shapes
 
 
 @dataclass(frozen=True, slots=True)

@@ -148,7 +148,7 @@ def _as_judged(
     if fault.witness and needs_oracle(case, fault.runtime):
         answer = _answer(fault.witness, case, arguments)
         case = expecting(case, answer, keep_stored=case.expectation.source == "oracle")
-    if not all(each.is_reading for each in case.expectation.alternatives):
+    if case.expectation.alternatives:
         return judge_answer(case, _answer(fault.runtime, case, arguments), precision).case
     return with_widest_budgets(case, precision)
 

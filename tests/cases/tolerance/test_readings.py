@@ -223,7 +223,7 @@ OPEN_ELEMENTS = [
         i32([[2], [2]]),
         i32([[2], [1]]),
     ),
-    (lambda: case_of("Shrink-9", [i32([2])], bias=0.25), i32([2]), i32([3])),
+    (lambda: case_of("Gemm-13", [i32([[7]]), i32([[1]])], alpha=0.25), i32([[2]]), i32([[3]])),
     (lambda: case_of("ReduceMean-18", [f32([])]), f32([0]), f32([0, 0])),
 ]
 
