@@ -1,8 +1,8 @@
 """What changed between two runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from onnx_conformance.reports.coverage import is_full_pass
+from onnx_conformance.reports.gravity import essence, in_todays_terms, is_better, is_worse
 from onnx_conformance.reports.results import (
     CHANGE_KINDS,
     FAILING,
@@ -11,21 +11,35 @@ from onnx_conformance.reports.results import (
     Result,
     Run,
     RunComparison,
+    Unpaired,
     Verdict,
+    is_whole,
 )
 from onnx_conformance.reports.text import status_phrase
 
 
 def compare_runs(before: Run, after: Run) -> RunComparison:
-    """Results pair up by case and backend; if each run has one backend, whatever its name."""
-    by_name = any(len({r["backend"] for r in run["results"]}) > 1 for run in (before, after))
-    old, new = (
-        {(r["case"], r["backend"] if by_name else ""): r for r in run["results"]}
-        for run in (before, after)
+    """Results pair up by case and backend."""
+    names = _renamed_backend(before, after)
+    old = {(r["case"], names.get(r["backend"], r["backend"])): r for r in before["results"]}
+    new = {(r["case"], r["backend"]): r for r in after["results"]}
+    is_dated = before.get("verdicts_version", 1) == 1 < after.get("verdicts_version", 1)
+    changes = [c for key in old if key in new for c in _changes(old[key], new[key], is_dated)]
+    comparison = RunComparison(
+        date=before.get("date", ""),
+        complete=before.get("complete", True),
+        backends=before.get("backends", {}),
+        changes=changes,
     )
-    changes = [_change("removed", old[key], old[key], None) for key in old.keys() - new.keys()]
-    for key, result in new.items():
-        changes += _changes(old.get(key), result)
+    gone, added = [old[k] for k in old if k not in new], [new[k] for k in new if k not in old]
+    if is_whole(after):
+        changes += (_change("removed", result, result, None) for result in gone)
+    elif gone:
+        comparison["unreached"] = _unpaired(gone)
+    if is_whole(before):
+        changes += (_change("new", result, None, result) for result in added)
+    elif added:
+        comparison["uncompared"] = _unpaired(added)
     changes.sort(
         key=lambda c: (
             CHANGE_KINDS.index(c["kind"]),
@@ -35,19 +49,38 @@ def compare_runs(before: Run, after: Run) -> RunComparison:
             c["backend"],
         )
     )
-    return RunComparison(
-        date=before.get("date", ""),
-        complete=before.get("complete", True),
-        backends=before.get("backends", {}),
-        changes=changes,
+    return comparison
+
+
+def _renamed_backend(before: Run, after: Run) -> dict[str, str]:
+    """If each run has just one backend that the other lacks, the two are taken for the same."""
+    old, new = ({result["backend"] for result in run["results"]} for run in (before, after))
+    return {min(old - new): min(new - old)} if len(old - new) == len(new - old) == 1 else {}
+
+
+def _unpaired(results: Sequence[Result]) -> Unpaired:
+    return Unpaired(
+        count=len(results),
+        passing=sum(result["status"] == "pass" for result in results),
+        failing=sum(result["status"] in FAILING for result in results),
     )
 
 
 def is_setback(change: Change) -> bool:
     """Whether a backend regressed, or fails a new case."""
     fails = "after" in change and change["after"]["status"] in FAILING
-    is_worse = change["kind"] == "regressed" or (change["kind"] == "new" and fails)
-    return is_worse and "oracle" not in change
+    is_bad = change["kind"] == "regressed" or (change["kind"] == "new" and fails)
+    return is_bad and "oracle" not in change
+
+
+def gaps(comparison: RunComparison) -> Iterator[str]:
+    """Where a missing result may hide a regression."""
+    removed = (change for change in comparison["changes"] if change["kind"] == "removed")
+    lost = sum(change["before"]["status"] == "pass" for change in removed)
+    if lost := lost + (comparison["unreached"]["passing"] if "unreached" in comparison else 0):
+        yield f"the later run lacks {lost} of the earlier run's passes"
+    if "uncompared" in comparison and (failing := comparison["uncompared"]["failing"]):
+        yield f"the earlier run lacks {failing} of the cases that fail now"
 
 
 def describe_change(change: Change) -> str:
@@ -69,49 +102,31 @@ def count_changes(comparison: RunComparison) -> str:
     return phrase + (f"; {others} more on an oracle" if others else "")
 
 
-def _changes(old: Result | None, new: Result) -> Iterator[Change]:
-    if old is None:
-        yield _change("new", new, None, new)
-        return
-    if kind := _kind(old, new):
+def _changes(old: Result, new: Result, is_dated: bool) -> Iterator[Change]:
+    if kind := _kind(old, new, is_dated):
         yield _change(kind, new, old, new)
     first, second = old.get("oracle"), new.get("oracle")
-    if first and second and first["name"] == second["name"] and (kind := _kind(first, second)):
+    is_same_oracle = first and second and first["name"] == second["name"]
+    if first and second and is_same_oracle and (kind := _kind(first, second, is_dated)):
         change = _change(kind, new, first, second)
         change["oracle"] = second["name"]
         yield change
 
 
-def _kind(old: Verdict, new: Verdict) -> ChangeKind | None:
-    if status_phrase(old) == status_phrase(new):
-        return None
-    if _merit(new) < _merit(old):
+def _kind(old: Verdict, new: Verdict, is_dated: bool) -> ChangeKind | None:
+    held_to = in_todays_terms(old, new) if is_dated else old
+    if is_worse(new, held_to):
         return "regressed"
     # Declining a case that it used to fail is no fix.
-    return "fixed" if _merit(new) > _merit(old) and new["status"] == "pass" else "changed"
-
-
-def _merit(verdict: Verdict) -> int:
-    if verdict["status"] in FAILING:
-        return int(verdict["status"] not in ("crash", "timeout"))
-    if verdict["status"] == "unsupported":
-        return 2
-    return 4 if is_full_pass(verdict) else 3
+    if is_better(new, held_to) and new["status"] == "pass":
+        return "fixed"
+    return "changed" if is_better(new, held_to) or old["status"] != new["status"] else None
 
 
 def _change(kind: ChangeKind, result: Result, old: Verdict | None, new: Verdict | None) -> Change:
     change = Change(kind=kind, case=result["case"], backend=result["backend"], op=result["op"])
     if old:
-        change["before"] = _essence(old)
+        change["before"] = essence(old)
     if new:
-        change["after"] = _essence(new)
+        change["after"] = essence(new)
     return change
-
-
-def _essence(verdict: Verdict) -> Verdict:
-    verdict = Verdict(status=verdict["status"])
-    if "difference" in verdict:
-        verdict["difference"] = verdict["difference"]
-    if "lowered_opset" in verdict:
-        verdict["lowered_opset"] = verdict["lowered_opset"]
-    return verdict

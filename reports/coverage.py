@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from onnx_conformance.reports.gravity import is_posed
 from onnx_conformance.reports.results import FAILING, Result, Run, Status, Verdict, count_statuses
+from onnx_conformance.reports.text import posing_phrase
 
 DEFAULT_DOMAIN = "ai.onnx"
 # Beside another type, these are usually axes, indices, shapes and masks.
@@ -31,7 +33,7 @@ def is_direct(result: Result) -> bool:
 
 
 def is_full_pass(verdict: Verdict) -> bool:
-    return verdict["status"] == "pass" and "lowered_opset" not in verdict
+    return verdict["status"] == "pass" and not is_posed(verdict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,8 @@ class Tally:
     is_oracle: bool
     version: str
     statuses: dict[Status, int]
-    lowered: int
+    posed: int  # of the passes
+    posing: str
     twins: int
     operators: dict[str, int]
 
@@ -78,7 +81,8 @@ def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Ve
         is_oracle,
         run.get("backends", {}).get(name, ""),
         count_statuses(verdict for _, verdict in seen),
-        lowered=sum(each["status"] == "pass" and "lowered_opset" in each for _, each in seen),
+        posed=sum(each["status"] == "pass" and is_posed(each) for _, each in seen),
+        posing=posing_phrase(verdict for _, verdict in seen),
         twins=sum(is_twin(result) for result, _ in seen),
         operators={standing: standings[standing] for standing in order if standings[standing]},
     )
@@ -89,7 +93,6 @@ def _standing(verdicts: Sequence[Verdict]) -> str:
     if statuses & FAILING:
         return "diverge"
     if "pass" in statuses or "disputed" in statuses:
-        is_lowered = any("lowered_opset" in verdict for verdict in verdicts)
-        is_whole = "pass" in statuses and "unsupported" not in statuses and not is_lowered
-        return "pass" if is_whole else "partial"
+        is_whole = "pass" in statuses and "unsupported" not in statuses
+        return "pass" if is_whole and not any(map(is_posed, verdicts)) else "partial"
     return "unsupported" if statuses else "untested"

@@ -59,7 +59,7 @@ def _counts(tallies: Sequence[Tally]) -> Iterator[str]:
 
     def row(tally: Tally) -> list[str]:
         name = _code(f"{tally.name} {tally.version}") + (" (oracle)" if tally.is_oracle else "")
-        notes = {"pass": f" ({tally.lowered} at a lower opset)"} if tally.lowered else {}
+        notes = {"pass": f" ({tally.posed} {tally.posing})"} if tally.posed else {}
         counts = (f"{tally.statuses.get(each, 0)}{notes.get(each, '')}" for each in statuses)
         return [name, *counts, ", ".join(f"{n} {each}" for each, n in tally.operators.items())]
 

@@ -7,7 +7,7 @@ from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.results import Run
 
 # These decide what the cases are and how they are judged.
-_DECISIVE = ("onnx", "onnx-conformance", "constants", "precision")
+_DECISIVE = ("onnx", "onnx-conformance", "constants", "precision", "retry")
 
 
 def merge_runs(parts: Sequence[tuple[Path, Run]]) -> Run:
@@ -29,7 +29,13 @@ def merge_runs(parts: Sequence[tuple[Path, Run]]) -> Run:
         (run for _, run in parts), key=lambda r: r["shard"]["index"] if "shard" in r else 0
     )
     merged = runs[0].copy()
+    # Each of these is true of its own part only.
     merged.pop("shard", None)
+    if len(runs) > 1:
+        merged.pop("comparison", None)
+        merged.pop("trace", None)
+    if "verdicts_version" in merged:
+        merged["verdicts_version"] = min(run.get("verdicts_version", 1) for run in runs)
     results = (result for run in runs for result in run["results"])
     merged["results"] = sorted(results, key=lambda result: (result["case"], result["backend"]))
     merged["backends"] = {k: v for run in runs for k, v in run.get("backends", {}).items()}

@@ -16,8 +16,9 @@ from onnx_conformance.reports.coverage import (
     is_twin,
     tested_types,
 )
+from onnx_conformance.reports.gravity import POSING_KEYS
 from onnx_conformance.reports.results import FAILING, STATUSES, Result, Run, is_divergence
-from onnx_conformance.reports.text import agreement, printable, scope_warnings
+from onnx_conformance.reports.text import agreement, posing_phrase, printable, scope_warnings
 
 # They share one scope, and the last one starts the page.
 _SCRIPTS = (
@@ -34,21 +35,24 @@ _SCRIPTS = (
     "changes.js",
     "main.js",
 )
-_SUMMARY_KEYS = ("case", "backend", "status", "difference", "message", "lowered_opset", "alone")
+_SUMMARY_KEYS = ("case", "backend", "status", "difference", "message", *POSING_KEYS, "alone")
 
 
 def render_page(run: Run, tallies: Sequence[Tally], causes: Sequence[Cause]) -> str:
     templates = files(__package__) / "templates"
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["printable"] = printable
+    oracles = (result["oracle"] for result in run["results"] if "oracle" in result)
+    posing = posing_phrase([*run["results"], *oracles])
     return environment.from_string((templates / "index.html").read_text("utf-8")).render(
         run=run,
         warnings=scope_warnings(run),
         tallies=tallies,
         causes=causes,
+        posing=posing,
         style=(templates / "style.css").read_text("utf-8"),
         script="\n".join((templates / name).read_text("utf-8") for name in _SCRIPTS),
-        data=_embedded(_data(run, tallies, causes)),
+        data=_embedded(_data(run, tallies, causes) | {"posing": posing}),
         # A line for each result, which the page parses only when that case is opened.
         details="\n".join(
             _embedded(_details(r)) if is_divergence(r) else "" for r in run["results"]

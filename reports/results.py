@@ -13,6 +13,8 @@ from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.shapes import shape_problem
 
 SCHEMA_VERSION = 1
+# Raised when an unchanged runtime may get other verdicts; gravity.py allows for each such change.
+VERDICTS_VERSION = 2
 RESULTS_FILE = "results.json"
 
 # Both gravest first.
@@ -109,6 +111,14 @@ class Change(TypedDict):
     after: NotRequired[Verdict]
 
 
+class Unpaired(TypedDict):
+    """Results without a partner, where the other run is a shard or incomplete."""
+
+    count: int
+    passing: int
+    failing: int
+
+
 class RunComparison(TypedDict):
     """The changes since an earlier run, and which run that was."""
 
@@ -116,10 +126,13 @@ class RunComparison(TypedDict):
     complete: bool
     backends: dict[str, str]
     changes: list[Change]
+    unreached: NotRequired[Unpaired]  # earlier results that the later run may not have got to
+    uncompared: NotRequired[Unpaired]  # later results that the earlier run may not have got to
 
 
 class Run(TypedDict, total=False):
     schema_version: int
+    verdicts_version: int  # 1 if it is absent
     date: str
     command: str
     complete: bool
@@ -140,6 +153,11 @@ def now() -> str:
 def is_divergence(result: Result) -> bool:
     """Whether the backend or its oracle failed."""
     return result["status"] in FAILING or result.get("oracle", result)["status"] in FAILING
+
+
+def is_whole(run: Run) -> bool:
+    """Whether a case that the run lacks was not selected at all."""
+    return run.get("complete", True) and ("shard" not in run or run["shard"]["count"] == 1)
 
 
 def count_statuses(verdicts: Iterable[Verdict]) -> dict[Status, int]:

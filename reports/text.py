@@ -1,28 +1,44 @@
 """Results as text for a terminal."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from onnx_conformance.reports.evidence import Evidence, OutputError
+from onnx_conformance.reports.gravity import is_posed
 from onnx_conformance.reports.results import FAILING, Result, Run, Verdict, count_statuses
 
 _LISTED_OPERATORS = 25
+# CI servers obey `##[error]` and the like anywhere, and `::error::` at the start of a line, where
+# wrapping may put any word.
+_LOG_COMMAND = re.compile(r"(?<!\S)(?=::\S)|(?<=#)(?=#\w*\[)")
 
 
 def printable(text: str) -> str:
-    """Text from a model or a backend, with nothing that a terminal would act on."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    """Text from a model or a backend, with nothing that a terminal or a CI server would act on."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return _LOG_COMMAND.sub(r"\\", text) if "::" in text or "##" in text else text
 
 
 def status_phrase(verdict: Verdict) -> str:
     phrase: str = verdict["status"]
     if "difference" in verdict:
         phrase += f" in {verdict['difference']}"
+    notes = ["unjudged"] if verdict.get("unjudged") else []
     if "lowered_opset" in verdict:
-        phrase += f" (lowered to opset {verdict['lowered_opset']})"
-    return phrase
+        notes.append(f"lowered to opset {verdict['lowered_opset']}")
+    if "lowered_ir_version" in verdict:
+        notes.append(f"at IR version {verdict['lowered_ir_version']}")
+    if verdict.get("constants"):
+        notes.append("with constants")
+    return f"{phrase} ({', '.join(notes)})" if notes else phrase
+
+
+def posing_phrase(verdicts: Iterable[Verdict]) -> str:
+    """What is true of all the posed passes among them."""
+    posed = (each for each in verdicts if each["status"] == "pass" and is_posed(each))
+    return "at a lower opset" if all("lowered_opset" in each for each in posed) else "on a retry"
 
 
 def agreement(result: Result) -> str:
@@ -118,15 +134,23 @@ def scope_warnings(run: Run) -> list[str]:
         warnings.append("This run has no results.")
     if (shard := run.get("shard")) and shard["count"] > 1:
         warnings.append(f"This is only shard {shard['index']} of {shard['count']}.")
-    if "comparison" in run and not run["comparison"]["complete"]:
-        warnings.append("The earlier run was incomplete, so cases that it missed count as new.")
+    if "comparison" in run:
+        if unreached := run["comparison"].get("unreached"):
+            warnings.append(f"{unreached['count']} earlier results have no later one to compare.")
+        if uncompared := run["comparison"].get("uncompared"):
+            warnings.append(
+                "The earlier run was a shard or incomplete, so "
+                f"{uncompared['count']} results have no earlier one to compare."
+            )
+        elif not run["comparison"]["complete"]:
+            warnings.append("The earlier run was incomplete.")
     return warnings
 
 
 def counts_phrase(verdicts: Sequence[Verdict]) -> str:
     phrase = ", ".join(f"{count} {status}" for status, count in count_statuses(verdicts).items())
-    lowered = sum("lowered_opset" in each and each["status"] == "pass" for each in verdicts)
-    return phrase + (f" ({lowered} of the passes at a lower opset)" if lowered else "")
+    posed = sum(each["status"] == "pass" and is_posed(each) for each in verdicts)
+    return phrase + (f" ({posed} of the passes {posing_phrase(verdicts)})" if posed else "")
 
 
 def summary_lines(results: Iterable[Result]) -> Iterator[str]:

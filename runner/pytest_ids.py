@@ -1,6 +1,9 @@
 """The ids under which pytest knows our cases."""
 
 import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable
 
 ID_ROOT = "onnx-conformance"
 # In a subfolder pytest prints ids with a relative path before them.
@@ -14,13 +17,21 @@ def pasted_id(argument: str) -> re.Match[str] | None:
 
 def id_part(text: str) -> str:
     """pytest gives brackets and double colons a meaning of their own."""
-    text = text.replace("[", "(").replace("]", ")").replace("::", ":")
+    text = text.replace("[", "(").replace("]", ")")
+    while "::" in text:
+        text = text.replace("::", ":")
     return text if text.isprintable() else ascii(text)[1:-1]
 
 
-def backend_id(backend: str) -> str:
-    return f"{ID_ROOT}::{id_part(backend)}"
+def distinct_id_parts(texts: Iterable[str]) -> dict[str, str]:
+    """By text. Where two would be alike, as `a[0]` and `a(0)`, the altered one gets a suffix."""
+    parts = {text: id_part(text) for text in texts}
+    counts = Counter(parts.values())
+    for text, part in parts.items():
+        if counts[part] > 1 and part != text:
+            parts[text] = f"{part}~{zlib.crc32(ascii(text).encode()):08x}"
+    return parts
 
 
 def case_id(backend: str, case: str) -> str:
-    return f"{backend_id(backend)}::{id_part(case)}"
+    return f"{ID_ROOT}::{id_part(backend)}::{id_part(case)}"

@@ -44,7 +44,7 @@ function detailsOf(result) {
   return JSON.parse(detailLines[result.index] || "{}");
 }
 
-// A grade is a status, with slight misses and lowered passes told apart. Gravest first.
+// A grade is a status, with slight misses and posed passes told apart. Gravest first.
 const GRADES = [
   ...run.failing.toSorted(byStatus),
   "precision",
@@ -53,14 +53,24 @@ const GRADES = [
   "lowered",
   "pass",
 ];
-const GRADE_NAMES = { precision: "mismatch in precision", lowered: "pass at a lower opset" };
+const GRADE_NAMES = { precision: "mismatch in precision", lowered: `pass ${run.posing}` };
 
 function byStatus(a, b) {
   return run.statuses.indexOf(a) - run.statuses.indexOf(b);
 }
 
+// How the model was changed before the runtime took it; empty if it was not.
+function posingOf({ lowered_opset: opset, lowered_ir_version: version, constants }) {
+  const parts = [
+    opset && `at opset ${opset}`,
+    version && `at IR version ${version}`,
+    constants && "with constants",
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
 function gradeOf(verdict) {
-  if (verdict.status === "pass") return "lowered_opset" in verdict ? "lowered" : "pass";
+  if (verdict.status === "pass") return posingOf(verdict) ? "lowered" : "pass";
   return verdict.difference === "precision" ? "precision" : verdict.status;
 }
 
@@ -69,8 +79,7 @@ const isFailing = (verdict) => run.failing.includes(verdict?.status);
 function badge(verdict) {
   const grade = gradeOf(verdict);
   const difference = verdict.difference ? ` in ${verdict.difference}` : "";
-  const label =
-    grade === "lowered" ? `pass at opset ${verdict.lowered_opset}` : verdict.status + difference;
+  const label = grade === "lowered" ? `pass ${posingOf(verdict)}` : verdict.status + difference;
   return h(`span.badge.${grade}`, label);
 }
 

@@ -78,13 +78,12 @@ function subjectLine({ op, ops, title, domain, opset, version, types }) {
 }
 
 function verdictCard(name, role, verdict) {
-  const lowered = verdict.lowered_opset;
+  const posing = posingOf(verdict);
   return h(
     "article.card",
     h("h3", name, badge(verdict), h("span.role", role)),
     verdict.message && h("pre", verdict.message),
-    lowered !== undefined &&
-      h("p", `It declined the model as it is, and ran an equivalent at opset ${lowered}.`),
+    posing && h("p", `It declined the model as it is, and ran an equivalent ${posing}.`),
     verdict.signal && h("p", "Signal: ", h("strong", verdict.signal)),
     verdict.last_output && [
       h("p", "Its last output:"),

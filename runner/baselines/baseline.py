@@ -1,22 +1,29 @@
-"""Known failures, in a TOML file that people edit too. docs/ci.md describes it."""
+"""Known non-passes, in a TOML file that people edit too. docs/ci.md describes it."""
 
+import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, cast
 
 from onnx_conformance.reports.files import ReportError
-from onnx_conformance.reports.results import STATUSES, Result
-from onnx_conformance.reports.text import printable
+from onnx_conformance.reports.gravity import DECISIVE_KEYS, essence
+from onnx_conformance.reports.results import Verdict
+from onnx_conformance.reports.shapes import shape_problem
 
-FORMAT_VERSION = 1
-_LISTED = 20
+FORMAT_VERSION = 2
+VERSION_KEY = "format_version"
+# Its lists are the entries of format 1 that no update has rerun yet; `true` stands for all.
+UNMIGRATED_TABLE = "not yet migrated"
+_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
+
+Key: TypeAlias = tuple[str, str]  # a table, which names a backend or its oracle, and a case
 
 
 @dataclass(frozen=True, slots=True)
 class Known:
-    status: str
+    verdict: Verdict
     reason: str = ""
 
 
@@ -26,74 +33,80 @@ class Baseline:
 
     path: Path
     text: str
-    entries: Mapping[tuple[str, str], Known]  # by backend and case
+    version: int
+    entries: Mapping[Key, Known]
+    unmigrated: Mapping[str, Collection[str]]  # the cases, by table
 
     @classmethod
     def read(cls, path: Path, may_be_missing: bool = False) -> Self:
         if not path.exists():
             if may_be_missing:
-                return cls(path, "", {})
+                return cls.parse(path, "")
             raise ReportError(f"{path} does not exist; --onnx-update-baseline creates it")
         try:
-            text = path.read_text(encoding="utf-8-sig")
-            return cls(path, text, dict(_entries(tomllib.loads(text))))
+            return cls.parse(path, path.read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise ReportError(f"{path}: {error.strerror}") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise ReportError(f"{path} is not a valid baseline: {error}") from None
 
-    def _known(self, result: Result) -> Known:
-        return self.entries.get((result["backend"], result["case"]), Known("pass"))
-
-    def regression(self, result: Result) -> str | None:
-        """How the result breaks the baseline, if it does. A fixed case does not."""
-        known = self._known(result).status
-        if result["status"] in ("pass", known):
-            return None
-        return f"{self.path.name} expects {known}, but the status is {result['status']}"
-
-    def known_failure(self, result: Result) -> str:
-        reason = self._known(result).reason
-        return f"known {result['status']}" + (f": {reason}" if reason else "")
-
-    def outdated_lines(
-        self, results: Sequence[Result], stale: Mapping[str, Sequence[str]]
-    ) -> Iterator[str]:
-        """The entries that now pass, and those whose case no longer exists."""
-        passes = ((r["backend"], r["case"]) for r in results if r["status"] == "pass")
-        groups = {
-            "fixed": [key for key in passes if key in self.entries],
-            "stale": [(backend, case) for backend, cases in stale.items() for case in cases],
+    @classmethod
+    def parse(cls, path: Path, text: str) -> Self:
+        tables = tomllib.loads(text)
+        version = tables.pop(VERSION_KEY, None) if tables else FORMAT_VERSION
+        if type(version) is not int or version < 1:
+            raise ValueError(f"it does not start with {VERSION_KEY} = {FORMAT_VERSION}")
+        if version > FORMAT_VERSION:
+            raise ValueError(f"{VERSION_KEY} {version} needs a newer onnx-conformance")
+        for name, table in tables.items():
+            if not isinstance(table, dict):
+                raise ValueError(f"{name!r} must stand under a [backend] heading")
+        listed = dict.fromkeys(tables, True) if version == 1 else tables.pop(UNMIGRATED_TABLE, {})
+        entries = {
+            (from_stored(name), from_stored(case)): _known(case, entry, version)
+            for name, table in tables.items()
+            for case, entry in table.items()
         }
-        for word, keys in groups.items():
-            if keys:
-                yield f"baseline: {len(keys)} {word}, which --onnx-update-baseline removes:"
-            yield from (printable(f"  {word}: {case} on {name}") for name, case in keys[:_LISTED])
-            if len(keys) > _LISTED:
-                yield f"  and {len(keys) - _LISTED} more"
+        return cls(path, text, version, entries, dict(_unmigrated(listed, tables)))
+
+    def is_from_format_1(self, key: Key) -> bool:
+        """Whether the entry, or the lack of one, may be as that format left it."""
+        table, case = key
+        if table not in self.unmigrated:
+            return self.version == 1
+        return case in self.unmigrated[table] or key not in self.entries
 
 
-def _entries(document: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Known]]:
-    if not document:
-        return
-    version = document.get("format_version")
-    if type(version) is not int:
-        raise ValueError(f"it does not start with format_version = {FORMAT_VERSION}")
-    if version > FORMAT_VERSION:
-        raise ValueError(f"format_version {version} needs a newer onnx-conformance")
-    for backend, table in document.items():
-        if backend == "format_version":
-            continue
-        if not isinstance(table, dict):
-            raise ValueError(f"{backend!r} must stand under a [backend] heading")
-        for case, entry in table.items():
-            yield (backend, case), _known(case, entry)
+def to_stored(name: str) -> str:
+    """TOML cannot hold the bytes of a path that is not UTF-8."""
+    return name.encode("utf-8", "backslashreplace").decode()
 
 
-def _known(case: str, entry: Any) -> Known:
+def from_stored(name: str) -> str:
+    return _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name)
+
+
+def _unmigrated(
+    listed: Mapping[str, Any], tables: Mapping[str, Any]
+) -> Iterator[tuple[str, frozenset[str]]]:
+    for name, cases in listed.items():
+        if cases is not True and shape_problem(cases, list[str]):
+            raise ValueError(f"{name!r} under [{UNMIGRATED_TABLE!r}] must be true or a list of ids")
+        table = tables.get(name, {})
+        left = table.keys() if cases is True else table.keys() & cases
+        if cases is True or left:
+            yield from_stored(name), frozenset(map(from_stored, left))
+
+
+def _known(case: str, entry: Any, version: int) -> Known:
     fields = entry if isinstance(entry, dict) else {"status": entry}
-    status = str(fields.get("status")).strip().lower()
-    allowed = [each for each in STATUSES if each != "pass"]
-    if status not in allowed:
-        raise ValueError(f"the status of {case!r} must be one of {', '.join(allowed)}")
-    return Known(status, str(fields.get("reason", "")))
+    pinned = {}
+    for key, value in fields.items():
+        # In format 1 the other keys were free for people's notes.
+        if key in DECISIVE_KEYS and (version > 1 or key == "status"):
+            pinned[key] = value.strip().lower() if isinstance(value, str) else value
+    if problem := shape_problem(pinned, Verdict):
+        raise ValueError(f"in the entry {case!r}, {problem.removeprefix('.')}")
+    if "difference" in pinned and pinned["status"] != "mismatch":
+        raise ValueError(f"in the entry {case!r}, only a mismatch can have a difference")
+    return Known(essence(cast(Verdict, pinned)), str(fields.get("reason", "")))

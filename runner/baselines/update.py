@@ -1,121 +1,120 @@
 """Rewrites a baseline from a run, keeping what people added to it."""
 
+import json
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-import tomlkit
-from tomlkit.items import AbstractTable, Comment, Item, Table
+from filelock import FileLock
 
-from onnx_conformance.reports.files import write_atomically
-from onnx_conformance.reports.results import Result
-from onnx_conformance.runner.baselines.baseline import FORMAT_VERSION, Baseline
+from onnx_conformance.reports.files import ReportError, write_atomically
+from onnx_conformance.reports.gravity import DECISIVE_KEYS
+from onnx_conformance.reports.results import Result, Verdict
+from onnx_conformance.runner.baselines.baseline import (
+    FORMAT_VERSION,
+    UNMIGRATED_TABLE,
+    VERSION_KEY,
+    Baseline,
+    Key,
+    to_stored,
+)
+from onnx_conformance.runner.baselines.document import Document, Line, Table
+from onnx_conformance.runner.baselines.gate import PASS, pins_of
 
 _HEADER = f"""\
 # Known non-passes; any other case must pass. Rewritten by --onnx-update-baseline, which keeps
 # comments and reasons: "node/test_x" = {{ status = "error", reason = "why" }}
-format_version = {FORMAT_VERSION}
+{VERSION_KEY} = {FORMAT_VERSION}
 """
-
-
-@dataclass(slots=True)
-class _Line:
-    """An entry or a heading with the comments above it, which move with it."""
-
-    item: Any
-    comments: list[str] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class _Section:
-    heading: _Line
-    entries: dict[str, _Line] = field(default_factory=dict)
+_SECONDS_TO_WAIT = 120
 
 
 def update_baseline(
-    baseline: Baseline, results: Sequence[Result], stale: Mapping[str, Sequence[str]]
+    path: Path,
+    results: Sequence[Result],
+    stale: Mapping[str, Sequence[str]],
+    with_oracle: bool = False,
 ) -> str:
     """Entries for cases that did not run stay as they are. Gives a line for the summary."""
-    is_new = "format_version" not in tomllib.loads(baseline.text)
-    preamble, sections, closing = _parse(f"{baseline.text}\n{_HEADER if is_new else ''}")
+    pins = {(table, case): PASS for table, cases in stale.items() for case in cases}
+    for result in results:
+        pins |= pins_of(result, with_oracle)
+    real = path.resolve()
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        # Another shard, or a person, may have changed the file since this run began.
+        with FileLock(real.with_name(f".{real.name}.lock"), timeout=_SECONDS_TO_WAIT):
+            baseline = Baseline.read(path, may_be_missing=True)
+            is_new = not tomllib.loads(baseline.text)
+            document = Document.parse(f"{baseline.text}\n{_HEADER if is_new else ''}")
+            _migrate(document, baseline, pins)
+            changes = _pin(document, baseline, pins)
+            write_atomically(path, _checked(document, path))
+    except OSError as error:
+        raise ReportError(f"cannot write {path}: {error.strerror or error}") from None
+    return f"baseline {path}: {', '.join(f'{n} {word}' for word, n in changes.items())}"
+
+
+def _migrate(document: Document, baseline: Baseline, pins: Mapping[Key, Verdict]) -> None:
+    """What this run did not reach still lacks its details, so the file says which that is."""
+    if baseline.version == 1:
+        document.root[VERSION_KEY].set(FORMAT_VERSION)
+        for line in (line for each in document.tables.values() for line in each.entries.values()):
+            _rename_clashing_notes(line)
+    left = document.tables.setdefault(UNMIGRATED_TABLE, Table())
+    earlier, left.entries = left.entries, {}
+    rerun = {table for table, _ in pins}
+    for table, cases in baseline.unmigrated.items():
+        rest = sorted(to_stored(case) for case in cases if (table, case) not in pins)
+        if rest or table not in rerun:
+            line = left.entries[to_stored(table)] = earlier.get(to_stored(table), Line())
+            line.set(rest if table in rerun or line.value not in (None, True) else True)
+    if not left.entries:
+        document.closing[:0] = document.tables.pop(UNMIGRATED_TABLE).heading.above
+
+
+def _rename_clashing_notes(line: Line) -> None:
+    fields = line.value if isinstance(line.value, dict) else {}
+    if clashing := fields.keys() & set(DECISIVE_KEYS) - {"status"}:
+        line.set({f"{key}_note" if key in clashing else key: v for key, v in fields.items()})
+
+
+def _pin(document: Document, baseline: Baseline, pins: Mapping[Key, Verdict]) -> Counter[str]:
     changes = Counter(dict.fromkeys(("added", "changed", "removed"), 0))
-    statuses: dict[tuple[str, str], str] = {(r["backend"], r["case"]): r["status"] for r in results}
-    statuses |= {(backend, case): "pass" for backend, cases in stale.items() for case in cases}
-    for (backend, case), status in statuses.items():
-        entries = sections.setdefault(backend, _Section(_Line(tomlkit.table()))).entries
-        known = baseline.entries.get((backend, case))
-        if status == "pass":
-            changes["removed"] += entries.pop(case, None) is not None
-        elif known is None:
-            entries[case] = _Line(tomlkit.item(status))
-            changes["added"] += 1
-        elif known.status != status:
-            entries[case].item = _with_status(entries[case].item, status)
-            changes["changed"] += 1
-    lines = [preamble.rstrip()]
-    for backend, section in sorted(sections.items()):
-        lines += ["", *_rendered(f"[{tomlkit.key(backend).as_string()}]", section.heading)]
-        for case, line in sorted(section.entries.items()):
-            lines += _rendered(f"{tomlkit.string(case).as_string()} = {_value(line.item)}", line)
-    write_atomically(baseline.path, "\n".join([*lines, *closing, ""]))
-    return f"baseline {baseline.path}: {', '.join(f'{n} {word}' for word, n in changes.items())}"
+    for key, pin in pins.items():
+        known = baseline.entries.get(key)
+        if pin == (known.verdict if known else PASS):
+            continue
+        name, case = map(to_stored, key)
+        table = document.tables.setdefault(name, Table())
+        if pin == PASS:
+            table.remove(case)
+        else:
+            line = table.entries.setdefault(case, Line())
+            line.set(_entry(pin, line.value))
+        changes["removed" if pin == PASS else "changed" if known else "added"] += 1
+    return changes
 
 
-def _parse(text: str) -> tuple[str, dict[str, _Section], list[str]]:
-    """tomlkit keeps comments but cannot sort, so the document is taken apart into lines."""
-    preamble, pending = "", list[str]()
-    sections: dict[str, _Section] = {}
-
-    def line_of(item: Item) -> _Line:
-        line = _Line(item, pending.copy())
-        pending.clear()
-        return line
-
-    def read_body(table: AbstractTable, entries: dict[str, _Line]) -> None:
-        for key, item in table.value.body:
-            if key is not None:
-                entries[key.key] = line_of(item)
-                if isinstance(item, Table):  # written as [backend."case"]
-                    inner: dict[str, _Line] = {}
-                    read_body(item, inner)
-                    for line in inner.values():
-                        entries[key.key].comments += [*line.comments, *_comment(line.item)]
-            elif isinstance(item, Comment):
-                pending.append(item.as_string().strip())
-
-    for key, item in tomlkit.parse(text).body:
-        if key is not None and isinstance(item, AbstractTable):
-            section = sections.get(key.key) or _Section(line_of(item))
-            read_body(item, sections.setdefault(key.key, section).entries)
-        elif key is not None:
-            preamble += "\n".join(_rendered(f"{key.key} = {item.as_string()}", line_of(item)))
-        elif isinstance(item, Comment):
-            pending.append(item.as_string().strip())
-    return preamble, sections, pending
+def _entry(pin: Verdict, earlier: Any) -> Any:
+    fields = earlier if isinstance(earlier, dict) else {}
+    entry = {**pin, **{key: value for key, value in fields.items() if key not in DECISIVE_KEYS}}
+    return entry if fields or len(entry) > 1 else pin["status"]
 
 
-def _with_status(item: Item, status: str) -> Item:
-    if isinstance(item, AbstractTable):
-        item["status"] = status
-        return item
-    replacement = tomlkit.item(status)
-    replacement.trivia.comment = item.trivia.comment
-    return replacement
+def _checked(document: Document, path: Path) -> str:
+    def canonical(data: Any) -> str:
+        return json.dumps(data, sort_keys=True, default=str)  # here a NaN equals a NaN
 
-
-def _value(item: Item) -> str:
-    if not isinstance(item, Table):
-        return item.as_string()
-    inline = tomlkit.inline_table()
-    inline.update(item.unwrap())
-    return inline.as_string()
-
-
-def _comment(item: Item) -> list[str]:
-    return [item.trivia.comment] if item.trivia.comment else []
-
-
-def _rendered(text: str, line: _Line) -> list[str]:
-    return [*line.comments, "  ".join([text, *_comment(line.item)])]
+    text = document.dump()
+    try:
+        Baseline.parse(path, text)
+        if canonical(tomllib.loads(text)) != canonical(document.data()):
+            raise ValueError("it would not read back the same")
+    except ValueError as error:
+        raise ReportError(
+            f"{path} was left as it is, since it cannot be rewritten: {error}"
+        ) from None
+    return text

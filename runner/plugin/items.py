@@ -1,6 +1,6 @@
 """Conformance cases as pytest nodes, and statuses as pytest outcomes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,10 @@ from onnx_conformance.cases.case import Entry
 from onnx_conformance.reports.results import FAILING, Result, is_divergence
 from onnx_conformance.reports.text import describe_result, printable
 from onnx_conformance.runner.backends.spec import BackendError
-from onnx_conformance.runner.baselines.baseline import Baseline
+from onnx_conformance.runner.baselines.gate import Gate
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.plugin.hints import add_reproduce_commands
 from onnx_conformance.runner.plugin.settings import Settings
-from onnx_conformance.runner.pytest_ids import id_part
 
 
 class Divergence(Exception):
@@ -25,19 +24,19 @@ class BackendCases(pytest.Collector):
     def __init__(
         self,
         *,
-        entries: Sequence[Entry],
+        entries: Mapping[str, Entry],  # by the name of the test
         pipeline: Callable[[], Pipeline],
         settings: Settings,
-        baseline: Baseline | None,
+        gate: Gate | None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.entries, self.pipeline = entries, pipeline
-        self.settings, self.baseline = settings, baseline
+        self.settings, self.gate = settings, gate
 
     def collect(self) -> Iterator["CaseItem"]:
-        for entry in self.entries:
-            yield CaseItem.from_parent(self, name=id_part(entry.id), entry=entry)
+        for name, entry in self.entries.items():
+            yield CaseItem.from_parent(self, name=name, entry=entry)
 
 
 class CaseItem(pytest.Item):
@@ -50,31 +49,38 @@ class CaseItem(pytest.Item):
         self.result: Result | None = None
 
     def runtest(self) -> None:
-        settings, baseline = self.parent.settings, self.parent.baseline
+        settings = self.parent.settings
         try:
             result = self.result = self.parent.pipeline().run(
                 self.entry, self.upcoming, constants=settings.constants
             )
         except BackendError as error:  # it no longer starts, so every later case would say so too
-            self.session.shouldstop = str(error)
+            self.session.shouldstop = printable(str(error))
             raise Divergence(printable(str(error))) from None
         if is_divergence(result):
             result["rerun"] = settings.rerun_command(result["backend"], self.nodeid)
             add_reproduce_commands(result, settings)
         status, reason = result["status"], printable(result.get("message", ""))
-        if settings.update_baseline and status in FAILING:
-            pytest.xfail(f"recorded in the baseline: {status}")
-        if baseline and not settings.update_baseline:
-            if change := baseline.regression(result):
-                raise Divergence(f"{change}\n{describe_result(result)}")
-            if status in FAILING:
-                pytest.xfail(printable(baseline.known_failure(result)))
-        if status in FAILING or (settings.strict_oracle and is_divergence(result)):
+        fails = status in FAILING or (settings.strict_oracle and is_divergence(result))
+        if fails and settings.update_baseline:
+            whose = status if status in FAILING else "its oracle's failure"
+            pytest.xfail(f"recorded in the baseline: {whose}")
+        if gate := self.parent.gate:
+            self._hold_to(gate, result)
+        if fails:
             raise Divergence(describe_result(result))
         if status == "unsupported":
             pytest.skip(reason)
         if status == "disputed":
             pytest.xfail(reason)
+
+    def _hold_to(self, gate: Gate, result: Result) -> None:
+        if change := gate.regression(result):
+            raise Divergence(f"{printable(change)}\n{describe_result(result)}")
+        if self.parent.settings.strict_baseline and (change := gate.improvement(result)):
+            raise Divergence(printable(f"{change}, which is better; run --onnx-update-baseline"))
+        if known := gate.known_failure(result):
+            pytest.xfail(printable(known))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, Divergence):

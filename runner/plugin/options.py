@@ -32,11 +32,12 @@ VALUES = {
     "report": ("DIR", "Write results.json, index.html and the summaries there."),
     "timeout": ("SECONDS", "Per case and backend. Default: 60."),
     "memory": ("MB", "Cap the memory of each backend's process."),
-    "baseline": ("FILE", "Known failures in TOML: they are xfails, and any change fails."),
+    "baseline": ("FILE", "Known failures in TOML: they are xfails, and anything worse fails."),
 }
 FLAGS = {
     "constants": "Pass shapes, axes, scales and the like as initializers, as compilers need.",
     "strict_oracle": "Fail a test when only its oracle diverges, too.",
+    "strict_baseline": "Fail on entries of the baseline that are fixed, improved or stale, too.",
 }
 
 

@@ -4,21 +4,40 @@ import json
 import shlex
 import signal
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 import pytest
 
-from onnx_conformance.reports.files import ReportError
-from onnx_conformance.reports.folder import require_report_folder, write_report
-from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, Shard, now
+from onnx_conformance.reports.files import ReportError, replace_together
+from onnx_conformance.reports.folder import read_report, require_report_folder, write_report
+from onnx_conformance.reports.results import (
+    SCHEMA_VERSION,
+    VERDICTS_VERSION,
+    Result,
+    Run,
+    Shard,
+    now,
+)
 from onnx_conformance.reports.text import printable, summary_lines
 from onnx_conformance.runner.baselines.baseline import Baseline
+from onnx_conformance.runner.baselines.gate import Gate
 from onnx_conformance.runner.plugin.settings import Settings
 from onnx_conformance.runner.pytest_ids import ID_ROOT
 
 # The attributes of a test report, and the key of a worker's output, that carry our data.
 RESULT, CONTEXT, PROBLEM = "onnx_result", "onnx_context", "onnx_problem"
+# With one of these, pytest collects the cases and runs none.
+_LISTING_OPTIONS = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "cacheshow",
+)
 
 
 class Context(TypedDict):
@@ -34,20 +53,34 @@ class Context(TypedDict):
 class Recorder:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config, self._settings = config, settings
-        self._results: dict[str, Result] = {}
+        self._results: dict[tuple[str, str], Result] = {}
         self._context = Context(backends={}, stale={})
         self._planned = 0
         self._problem = ""
         self._lines: list[str] = []
         self._started = now()
         self._baseline: Baseline | None = None
+        self._is_empty_shard = False
+        self._earlier_report: dict[Path, bytes] = {}
+        self._runs_cases = not any(map(vars(config.option).get, _LISTING_OPTIONS))
         try:
-            if settings.report and not config.option.collectonly:
+            if settings.report and self._runs_cases:
                 require_report_folder(settings.report)
             if settings.baseline:
                 self._baseline = Baseline.read(settings.baseline, settings.update_baseline)
         except ReportError as error:
             raise pytest.UsageError(str(error)) from None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """If this run is killed, the earlier report must not pass for its own."""
+        if self._settings.report and self._runs_cases:
+            with suppress(ReportError):  # it is said at the end, once the baseline is safe
+                if earlier := read_report(self._settings.report):
+                    unfinished = self._run()
+                    del unfinished["planned"]
+                    write_report(unfinished | {"complete": False}, self._settings.report)
+                    self._earlier_report = earlier
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -69,25 +102,38 @@ class Recorder:
 
     def _plan(self, ids: Iterable[str]) -> None:
         self._planned = max(self._planned, sum(each.startswith(f"{ID_ROOT}::") for each in ids))
+        if self._planned:
+            self._earlier_report.clear()
+
+    def record_empty_shard(self, context: Context) -> None:
+        self._context, self._is_empty_shard = context, True
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
+        if context := getattr(node, "workeroutput", {}).get(CONTEXT):
+            self.record_empty_shard(json.loads(context))
         self._problem = getattr(node, "workeroutput", {}).get(PROBLEM, self._problem)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Taken off the report, which pytest keeps to the end.
-        if result := vars(report).pop(RESULT, None):
-            self._results[report.nodeid] = json.loads(result)
+        if text := vars(report).pop(RESULT, None):
+            result = json.loads(text)
+            self._results[result["case"], result["backend"]] = result
         if context := vars(report).pop(CONTEXT, None):
             self._context = json.loads(context)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         is_empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
-        if is_empty and not self._problem:
+        if is_empty and self._is_empty_shard:
+            session.exitstatus = pytest.ExitCode.OK
+            self._lines.append("This shard is empty: there are more shards than cases.")
+        elif is_empty and not self._problem:
             self._problem = "the selection is empty; without it, --collect-only lists the cases"
         if self._problem:
             self._fail(session, f"ERROR: {self._problem}", pytest.ExitCode.USAGE_ERROR)
-        if self._problem or not self._planned or self._config.option.collectonly:
+        if session.exitstatus == pytest.ExitCode.USAGE_ERROR and self._earlier_report:
+            self._attempt(session, lambda: replace_together(self._earlier_report))
+        if self._problem or not self._runs_cases or not (self._planned or self._is_empty_shard):
             return
         run = self._run()
         self._lines += summary_lines(run["results"])
@@ -95,27 +141,44 @@ class Recorder:
             self._fail(session, f"INCOMPLETE: {len(self._results)} of {self._planned} cases ran")
         else:
             self._require_passes(session, run)
+        # Each is tried whatever becomes of the other.
+        self._attempt(session, lambda: self._settle_baseline(session, run))
+        self._attempt(session, lambda: self._write_report(run))
+
+    def _attempt(self, session: pytest.Session, writing: Callable[[], None]) -> None:
         try:
-            self._store(run)
+            writing()
         except ReportError as error:
             self._fail(session, f"ERROR: {error}", pytest.ExitCode.USAGE_ERROR)
 
     def _require_passes(self, session: pytest.Session, run: Run) -> None:
-        passing = {result["backend"] for result in run["results"] if result["status"] == "pass"}
-        for backend in sorted({result["backend"] for result in run["results"]} - passing):
+        """A backend that declines everything fails no case, unless a baseline holds it to more."""
+        results, baseline = run["results"], self._baseline
+        if baseline and (not self._settings.update_baseline or self._is_narrowed()):
+            return
+        pinned = baseline.entries if baseline else {}
+        unpinned = {r["backend"] for r in results if (r["backend"], r["case"]) not in pinned}
+        for backend in sorted(unpinned - {r["backend"] for r in results if r["status"] == "pass"}):
             self._fail(session, f"FAILED: nothing passed on {backend}")
+
+    def _is_narrowed(self) -> bool:
+        settings, query = self._settings, self._settings.query
+        filters = (query.ops, query.domains, query.types, query.excluded_types, query.opsets)
+        chosen = map(vars(self._config.option).get, ("keyword", "deselect", "lf"))
+        return any((*filters, *chosen, settings.shard, settings.pasted_ids))
 
     def _fail(
         self, session: pytest.Session, line: str, code: int = pytest.ExitCode.TESTS_FAILED
     ) -> None:
-        self._lines.append(printable(line))
+        self._lines.append(line)
         if session.exitstatus == pytest.ExitCode.OK or code == pytest.ExitCode.USAGE_ERROR:
             session.exitstatus = code
 
     def _run(self) -> Run:
-        results = sorted(self._results.values(), key=lambda r: (r["case"], r["backend"]))
+        results = [self._results[key] for key in sorted(self._results)]
         run = Run(
             schema_version=SCHEMA_VERSION,
+            verdicts_version=VERDICTS_VERSION,
             date=self._started,
             command=shlex.join(["pytest", *map(str, self._config.invocation_params.args)]),
             complete=len(results) == self._planned,
@@ -130,23 +193,29 @@ class Recorder:
             run["operators"] = self._context["operators"]
         return run
 
-    def _store(self, run: Run) -> None:
-        settings = self._settings
-        if settings.report:
-            page = f"report: {write_report(run, settings.report)}"
+    def _settle_baseline(self, session: pytest.Session, run: Run) -> None:
+        settings, results, stale = self._settings, run["results"], self._context["stale"]
         if self._baseline and settings.update_baseline:
             from onnx_conformance.runner.baselines.update import update_baseline
 
-            stale = self._context["stale"]
-            self._lines.append(update_baseline(self._baseline, run["results"], stale))
+            path = self._baseline.path
+            self._lines.append(update_baseline(path, results, stale, settings.strict_oracle))
         elif self._baseline:
-            self._lines += self._baseline.outdated_lines(run["results"], self._context["stale"])
-        self._lines.append(page if settings.report else "For a report, add --onnx-report=DIR.")
+            gate = Gate(self._baseline, settings.strict_oracle)
+            self._lines += gate.outdated_lines(results, stale)
+            if settings.strict_baseline and any(stale.values()):
+                self._fail(session, "FAILED: the baseline has stale entries")
+
+    def _write_report(self, run: Run) -> None:
+        if self._settings.report:
+            self._lines.append(f"report: {write_report(run, self._settings.report)}")
+        else:
+            self._lines.append("For a report, add --onnx-report=DIR.")
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._lines:
             terminalreporter.write_sep("=", "ONNX conformance")
         for line in self._lines:
             terminalreporter.write_line(
-                line, red=line.startswith(("ERROR", "FAILED", "INCOMPLETE"))
+                printable(line), red=line.startswith(("ERROR", "FAILED", "INCOMPLETE"))
             )

@@ -11,19 +11,23 @@ import pytest
 
 from onnx_conformance.cases.suites import Query, query_for
 from onnx_conformance.reports.files import ReportError
+from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baselines.baseline import Baseline
+from onnx_conformance.runner.baselines.gate import Gate, oracle_table
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.plugin.recorder import CONTEXT, PROBLEM, RESULT, Context, Recorder
 from onnx_conformance.runner.plugin.settings import Settings, read_settings
-from onnx_conformance.runner.pytest_ids import ID_ROOT, backend_id, case_id, pasted_id
+from onnx_conformance.runner.pytest_ids import ID_ROOT, distinct_id_parts, pasted_id
+
+_RECORDER = "onnx-conformance-recorder"
 
 
 def activate(config: pytest.Config) -> None:
     settings = read_settings(config)
     is_worker = hasattr(config, "workerinput")
     if not is_worker:
-        config.pluginmanager.register(Recorder(config, settings), "onnx-conformance-recorder")
+        config.pluginmanager.register(Recorder(config, settings), _RECORDER)
     config.pluginmanager.register(CaseRunner(config, settings), "onnx-conformance-runner")
 
 
@@ -46,7 +50,7 @@ class CaseRunner:
         try:
             self._prepare(session)
         except pytest.UsageError as error:
-            self._refuse(str(error))
+            self._refuse(printable(str(error)))
         collected = yield
         gc.freeze()  # modules and items live to the end, and pytest collects garbage repeatedly
         return collected
@@ -94,31 +98,43 @@ class CaseRunner:
             query = Query(ops=sorted({entry.subject.op for entry in entries}))
         else:
             entries = selection.filtered(query, listed := selection.listed(query))
-        baseline = settings.baseline and Baseline.read(settings.baseline, settings.update_baseline)
-        unmatched = set(settings.pasted_ids)
-        for name in settings.backends:
-            if baseline:
-                known = (case for backend, case in baseline.entries if backend == name)
-                self._context["stale"][name] = selection.gone(query, listed, known)
-            chosen = entries
-            if settings.pasted_ids and backend_id(name) not in settings.pasted_ids:
-                chosen = [e for e in entries if case_id(name, e.id) in settings.pasted_ids]
-            unmatched -= {backend_id(name), *(case_id(name, e.id) for e in chosen if unmatched)}
+        gate = None
+        if settings.baseline:
+            baseline = Baseline.read(settings.baseline, settings.update_baseline)
+            gate = None if settings.update_baseline else Gate(baseline, settings.strict_oracle)
+            for table in self._tables():
+                known = (case for name, case in baseline.entries if name == table)
+                self._context["stale"][table] = selection.gone(query, listed, known)
+        names = distinct_id_parts(entry.id for entry in listed)
+        wanted, unmatched = set(settings.pasted_ids), set(settings.pasted_ids)
+        for backend, label in distinct_id_parts(settings.backends).items():
+            nodeid = f"{ID_ROOT}::{label}"
+            chosen = {names[entry.id]: entry for entry in entries}
+            if wanted and nodeid not in wanted:
+                chosen = {name: e for name, e in chosen.items() if f"{nodeid}::{name}" in wanted}
+            unmatched -= {nodeid, *(f"{nodeid}::{name}" for name in chosen if unmatched)}
             yield BackendCases.from_parent(
                 session,
-                name=name,
-                nodeid=backend_id(name),
+                name=backend,
+                nodeid=nodeid,
                 path=self._config.rootpath / ID_ROOT,
                 entries=chosen,
-                pipeline=partial(self._pipelines.__getitem__, name),
+                pipeline=partial(self._pipelines.__getitem__, backend),
                 settings=settings,
-                baseline=baseline,
+                gate=gate,
             )
         if unmatched:
             raise pytest.UsageError(
                 f"there is no case {min(unmatched)}; --collect-only lists them, "
                 "and a case in a folder needs its --onnx-cases"
             )
+
+    def _tables(self) -> Iterator[str]:
+        """Those of the baseline that this run answers for."""
+        for name, (_, oracle) in self._settings.backends.items():
+            yield name
+            if oracle and self._settings.strict_oracle:
+                yield oracle_table(name, oracle.name)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -150,6 +166,11 @@ class CaseRunner:
         }
         self._config.hook.pytest_deselected(items=list(others))
         items[:] = [item for item in items if item not in others]
+        if cases and not share:  # no result will carry the context
+            if (output := getattr(self._config, "workeroutput", None)) is not None:
+                output[CONTEXT] = json.dumps(self._context)
+            elif recorder := self._config.pluginmanager.get_plugin(_RECORDER):
+                recorder.record_empty_shard(self._context)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> None:

@@ -12,7 +12,7 @@ import pytest
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.reports.results import PRECISIONS, Precision
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.pytest_ids import id_part, pasted_id
+from onnx_conformance.runner.pytest_ids import distinct_id_parts, pasted_id
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
 
 
@@ -28,6 +28,7 @@ class Settings:
     report: Path | None
     baseline: Path | None
     update_baseline: bool
+    strict_baseline: bool
     shard: tuple[int, int] | None
     rerun_options: Sequence[str]  # those that change what one case does
 
@@ -39,15 +40,15 @@ def read_settings(config: pytest.Config) -> Settings:
     given = _Given(config)
     pasted = [match for match in map(pasted_id, config.args) if match]
     named = config.getoption("onnx_backend") or []
-    labels = set(map(id_part, named))
+    labels = set(distinct_id_parts(named).values())
     try:
         specs = map(BackendSpec.parse, named + [m[2] for m in pasted if m[2] not in labels])
         backends = {spec.name: (spec, spec.oracle(given.text("oracle"))) for spec in specs}
     except BackendError as error:
         raise pytest.UsageError(str(error)) from None
     baseline, update = given.path("baseline"), config.getoption("onnx_update_baseline")
-    if update and baseline is None:
-        raise pytest.UsageError("--onnx-update-baseline needs --onnx-baseline=FILE")
+    if baseline is None and (typed := given.as_typed("update_baseline", "strict_baseline")):
+        raise pytest.UsageError(f"{typed[0]} needs --onnx-baseline=FILE")
     query = Query(
         suites=given.names("suite"),
         folders=given.folders(),
@@ -72,6 +73,7 @@ def read_settings(config: pytest.Config) -> Settings:
         report=given.path("report"),
         baseline=baseline,
         update_baseline=update,
+        strict_baseline=given.flag("strict_baseline"),
         shard=_shard(config.getoption("onnx_shard")),
         rerun_options=given.as_typed(
             "cases", "oracle", "timeout", "memory", "constants", "precision", "strict_oracle"

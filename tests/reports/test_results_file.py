@@ -2,6 +2,7 @@
 
 import copy
 import json
+from pathlib import Path
 
 import pytest
 from report_runs import record, run_of
@@ -11,7 +12,7 @@ from onnx_conformance.reports.folder import write_report
 from onnx_conformance.reports.results import read_results
 from onnx_conformance.runner.cli import main
 
-FILES = ["index.html", "report.json", "results.json", "summary.md"]
+FILES = ["index.html", "nodes.csv", "report.json", "results.json", "summary.md", "trend.json"]
 MINIMAL = """{"schema_version": 1,
  "environment": {"onnx": "1.24.0"},
  "results": [{"case": "node/test_abs", "backend": "ref", "op": "Abs", "opset": 13,
@@ -97,6 +98,28 @@ def test_someone_elses_file_is_not_replaced(tmp_path, name):
     with pytest.raises(ReportError, match=f"{name} is not from onnx-conformance"):
         write_report(run_of(record("node/a")), tmp_path)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: theirs}
+
+
+@pytest.mark.parametrize("step", range(18))
+def test_a_report_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch, step):
+    """Each of the six files is written, moved aside and moved in, and any step may fail."""
+    write_report(run_of(record("node/a")), tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    steps = iter(range(100))
+
+    def failing(method):
+        def call(*arguments):
+            if next(steps) == step:
+                raise OSError(28, "No space left on device")
+            return method(*arguments)
+
+        return call
+
+    for name in ("write_bytes", "replace"):
+        monkeypatch.setattr(Path, name, failing(getattr(Path, name)))
+    with pytest.raises(ReportError, match="No space left"):
+        write_report(run_of(record("node/a", "crash")), tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_a_run_records_the_operators_that_exist(faulty_report):

@@ -40,6 +40,11 @@ def _raise(error):
 _served = []
 FAULTS = {
     "off_by_one": lambda outputs: [outputs[0] + 1],
+    "slightly_off": lambda outputs: [outputs[0] * np.float32(1.0001)],
+    "empty": lambda outputs: [outputs[0][:0]],
+    "commands_ci": lambda _: _raise(
+        RuntimeError("so\n::error::a\n  ::stop-commands::b ##[group]c")
+    ),
     "wrong_type": lambda outputs: [outputs[0].astype(np.float64)],
     "broadcasts": lambda outputs: [outputs[0][:1]],
     "short_sequence": lambda outputs: [outputs[0][:-1]],

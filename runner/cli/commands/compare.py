@@ -1,6 +1,7 @@
 """Compare two runs: what regressed, what was fixed and what is new.
 
-It exits with 1 if a backend regressed or fails a new case, or if the later run is incomplete.
+It exits with 1 if a backend regressed or fails a new case, if the later run is incomplete, or if a
+missing result may hide a regression.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from onnx_conformance.reports.changes import (
     compare_runs,
     count_changes,
     describe_change,
+    gaps,
     is_setback,
 )
 from onnx_conformance.reports.files import ReportError
@@ -26,6 +28,9 @@ _LISTED = 30
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", type=Path, help="the earlier results.json, or its folder")
     parser.add_argument("after", type=Path, help="the later one")
+    parser.add_argument(
+        "--allow-missing", action="store_true", help="the runs are meant to hold different cases"
+    )
     add_output(parser, "write the later run's report there, with the changes", required=False)
 
 
@@ -45,7 +50,10 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if len(changes) > _LISTED:
             lines.append(f"  and {len(changes) - _LISTED} more, which a report (--output) lists")
+    missing = [] if arguments.allow_missing else list(gaps(comparison))
+    lines += (f"FAILED: {gap}; if that is meant, add --allow-missing" for gap in missing)
     if output:
         lines.append(f"report: {write_report(after, output)}")
     print(printable("\n".join(lines)))
-    return int(any(map(is_setback, comparison["changes"])) or not after.get("complete", True))
+    is_worse = any(map(is_setback, comparison["changes"]))
+    return int(is_worse or bool(missing) or not after.get("complete", True))

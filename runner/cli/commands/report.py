@@ -1,4 +1,4 @@
-"""Render a results.json again: the page, the Markdown summary and the scoreboard's file."""
+"""Render a results.json again: the page, the Markdown summary and the scoreboard's files."""
 
 import argparse
 from pathlib import Path

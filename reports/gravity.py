@@ -1,0 +1,78 @@
+"""The one rule for "this verdict is worse than that one", for baselines and for `compare`."""
+
+import math
+from typing import Any, cast
+
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, Verdict
+
+POSING_KEYS = ("lowered_opset", "lowered_ir_version", "constants")
+DECISIVE_KEYS = ("status", "difference", "unjudged", *POSING_KEYS)
+# Mildest first. From the last two steps on, the statuses of one step are different faults.
+_STEPS = {
+    "pass": 0,
+    "disputed": 1,
+    "unjudged": 2,
+    "unsupported": 3,
+    **dict.fromkeys(("invalid", "error", "mismatch"), 4),
+    **dict.fromkeys(("timeout", "crash"), 5),
+}
+
+
+def essence(verdict: Verdict) -> Verdict:
+    """What the rule looks at. How a case was posed says nothing about a failure."""
+    fields: Any = verdict
+    ignored = POSING_KEYS if verdict["status"] in FAILING else ()
+    return cast(
+        Verdict, {k: fields[k] for k in DECISIVE_KEYS if fields.get(k) and k not in ignored}
+    )
+
+
+def is_posed(verdict: Verdict) -> bool:
+    """Whether the runtime took the model only after it had been changed."""
+    return any(map(verdict.get, POSING_KEYS))
+
+
+def is_worse(after: Verdict, before: Verdict) -> bool:
+    step, earlier = _step(after), _step(before)
+    if max(step, earlier) < _STEPS["unsupported"]:  # it ran both times, and was not wrong
+        return step > earlier or _needs_more_posing(after, before)
+    if step != earlier:
+        return step > earlier
+    if "difference" in after and "difference" in before:
+        return DIFFERENCES.index(after["difference"]) < DIFFERENCES.index(before["difference"])
+    return after["status"] != before["status"]
+
+
+def is_better(after: Verdict, before: Verdict) -> bool:
+    return is_worse(before, after) and not is_worse(after, before)
+
+
+def in_todays_terms(before: Verdict, after: Verdict) -> Verdict:
+    """A verdict of the first `verdicts_version`, with what it left open taken from `after`.
+
+    That version passed some outputs that are now disputed or unjudged, called more differences
+    `precision`, and lowered the IR version without a word.
+    """
+    reread = before.copy()
+    if _step(before) < _step(after) <= _STEPS["unjudged"]:
+        reread["status"] = after["status"]
+        if "unjudged" in after:
+            reread["unjudged"] = after["unjudged"]
+    if (before.get("difference"), after.get("difference")) == ("precision", "value"):
+        reread["difference"] = "value"
+    if "lowered_ir_version" in after:
+        reread["lowered_ir_version"] = after["lowered_ir_version"]
+    return reread
+
+
+def _step(verdict: Verdict) -> int:
+    is_unjudged = verdict["status"] == "unsupported" and verdict.get("unjudged")
+    return _STEPS["unjudged" if is_unjudged else verdict["status"]]
+
+
+def _needs_more_posing(after: Verdict, before: Verdict) -> bool:
+    return (
+        after.get("lowered_opset", math.inf) < before.get("lowered_opset", math.inf)
+        or after.get("lowered_ir_version", math.inf) < before.get("lowered_ir_version", math.inf)
+        or after.get("constants", False) > before.get("constants", False)
+    )

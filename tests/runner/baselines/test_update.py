@@ -1,0 +1,137 @@
+"""What people write into a baseline, and what an update makes of it."""
+
+import tomllib
+
+import pytest
+
+from onnx_conformance.reports.files import ReportError
+from onnx_conformance.runner.baselines.baseline import Baseline
+from onnx_conformance.runner.baselines.gate import Gate
+from onnx_conformance.runner.baselines.update import update_baseline
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "known.toml"
+
+
+def result(name, status, **fields):
+    return {"backend": "rt", "case": f"node/{name}", "status": status, **fields}
+
+
+EDITED = """\
+# ours
+format_version = 1  # the version
+
+# the runtime
+[rt]  # version 2
+# about z
+"node/z" = "crash"  # beside z
+# Pools
+
+# about what is fixed
+"node/fixed" = "error"
+"node/b" = { status = "Error", reason = "see #12", difference = "large" }
+'node/kept'   = {status='error'} # as typed
+
+[rt."node/long"]
+status = "timeout"
+reason = "slow"  # on CI
+# the end
+"""
+UPDATED = """\
+# ours
+format_version = 2  # the version
+
+# the runtime
+[rt]  # version 2
+"node/a" = { status = "mismatch", difference = "shape" }
+"node/b" = { status = "crash", reason = "see #12", difference_note = "large" }
+# Pools
+
+'node/kept'   = {status='error'} # as typed
+
+"node/long" = { status = "timeout", reason = "slow" }  # on CI
+"node/low" = { status = "pass", lowered_opset = 18 }
+# about z
+"node/z" = "error"  # beside z
+# the end
+"""
+
+
+@pytest.mark.parametrize("saved", [EDITED, "\ufeff" + EDITED.replace("\n", "\r\n")])
+def test_an_update_migrates_sorts_and_keeps_reasons_and_comments(path, saved):
+    path.write_bytes(saved.encode())
+    statuses = {"b": "crash", "z": "error", "fixed": "pass", "long": "timeout", "kept": "error"}
+    results = [result(*each) for each in statuses.items()]
+    results += result("a", "mismatch", difference="shape"), result("low", "pass", lowered_opset=18)
+    for _ in range(2):
+        update_baseline(path, results, {})
+        assert path.read_text() == UPDATED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[rt]\n"node/a".status = "error" # one\n"node/c" = "crash"\n# two\n"node/a".reason = "#"',
+        '# one\nrt."node/a".status = "error" # two\nrt."node/c" = "crash"',
+        '# one\nrt = { "node/a" = { status = "error" }, "node/c" = "crash" } # two',
+        '[rt."node/a"] # one\nstatus = "error"\n[other]\n[rt] # two\n"node/c" = "crash"',
+        '[rt]\n"node/a" = { status = "error", see = [ # one\n "]#", # two\n 1.5e30, nan ] }',
+        '[rt."node/a"] # one\nstatus = "error"\nreason = """\n# no\n[x]\\u001b\\u007f""" # two',
+        "[rt.'node/a']\nstatus = 'error' # one\nsince = 2026-01-02T03:04:05Z\nday = 2026-01-02\n"
+        "[[rt.'node/a'.seen]] # two\n'on = #' = true\n[[rt.'node/a'.seen]]\nby.whom = {}",
+    ],
+)
+@pytest.mark.parametrize("status", ["error", "timeout"])
+def test_any_toml_survives(path, text, status):
+    path.write_text(f"format_version = 2\n{text}")
+    expected = tomllib.loads(path.read_text())
+    expected["rt"]["node/a"]["status"] = status
+    expected["rt"]["node/b"] = "error"
+    update_baseline(path, [result("a", status), result("b", "error")], {})
+    updated = path.read_text()
+    found = tomllib.loads(updated)
+    assert found.keys() == expected.keys()
+    assert repr(sorted(found["rt"].items())) == repr(sorted(expected["rt"].items()))
+    assert updated.count("# one") == updated.count("# two") == 1
+    update_baseline(path, [result("a", status)], {})
+    assert path.read_text() == updated
+
+
+def test_a_migration_in_parts_keeps_the_rest_green(path):
+    path.write_text('format_version = 1\n[other]\n[rt]\n"node/a" = "error"\n"node/b" = "error"')
+    lowered = result("c", "pass", lowered_opset=18)
+
+    def regressions():
+        gate = Gate(Baseline.read(path))
+        return [bool(gate.regression(lowered | {"backend": name})) for name in ("rt", "other")]
+
+    update_baseline(path, [result("a", "error")], {})
+    assert tomllib.loads(path.read_text())["not yet migrated"] == {"other": True, "rt": ["node/b"]}
+    assert regressions() == [False, False]
+    update_baseline(path, [], {"rt": ["node/b"]})
+    assert regressions() == [True, False]
+    update_baseline(path, [result("a", "pass", backend="other")], {})
+    assert regressions() == [True, True]
+    assert path.read_text() == 'format_version = 2\n\n[other]\n\n[rt]\n"node/a" = "error"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[rt", "line 1|end of document"),
+        ('[project]\nname = "theirs"', "format_version"),
+        ("format_version = 3", "newer"),
+        ('format_version = 1\n[rt]\n"node/a" = "flaky"', "'node/a', status is 'flaky', but must"),
+        ('format_version = 2\n[rt]\n"node/a".reason = "why"', "'node/a', status is missing"),
+        ('format_version = 2\nrt.a = { status = "pass", lowered_opset = "9" }', "an integer"),
+        ('format_version = 2\nrt.a = { status = "error", difference = "type" }', "only a mismatch"),
+        ('format_version = 2\n"not yet migrated".rt = 1', "true or a list"),
+    ],
+)
+def test_a_wrong_baseline_is_refused_and_left_alone(path, text, cause):
+    path.write_text(text)
+    with pytest.raises(ReportError, match=rf"known\.toml .*({cause})"):
+        update_baseline(path, [result("a", "error")], {})
+    assert path.read_text() == text
