@@ -8,7 +8,14 @@ from pathlib import Path
 import onnx
 
 from onnx_conformance.kernels.attribute import Attribute, AttributeKind
-from onnx_conformance.kernels.errors import MAX_DEPTH, InvalidInput, Unsupported, blaming, require
+from onnx_conformance.kernels.errors import (
+    MAX_DEPTH,
+    MAX_INLINED_NODES,
+    InvalidInput,
+    Unsupported,
+    blaming,
+    require,
+)
 from onnx_conformance.kernels.evaluator import Operation, Plan, Scope, Step, Subgraph
 from onnx_conformance.kernels.kernel_call import KernelCall
 from onnx_conformance.kernels.registry import Registry, builtin_registry
@@ -23,11 +30,40 @@ def compile_model(
 ) -> Plan:
     """`folder` holds the model's external data. A node without a kernel is refused when it runs."""
     require(model.HasField("graph"), "the model has no graph")
-    functions = {(canonical_domain(f.domain), f.name, f.overload): f for f in model.functions}
+    require_modest_calls(model)
+    functions = _functions_of(model)
     compiler = _Compiler(registry or builtin_registry(), folder, functions, opsets_of(model))
     plan = compiler.graph(model.graph)
     _require_closed(plan)
     return plan
+
+
+def _functions_of(model: onnx.ModelProto) -> dict[tuple[str, str, str], onnx.FunctionProto]:
+    return {(canonical_domain(f.domain), f.name, f.overload): f for f in model.functions}
+
+
+def require_modest_calls(model: onnx.ModelProto) -> None:
+    """Functions that each call the next twice make a vast graph of a tiny file."""
+    if not (functions := _functions_of(model)):
+        return
+    sizes: dict[tuple[str, str, str], int] = {}
+
+    def size(nodes: Iterable[onnx.NodeProto], depth: int, own: int = 1) -> int:
+        total = 0
+        for node in nodes if depth <= MAX_DEPTH else ():  # deeper ones are refused anyway
+            key = (canonical_domain(node.domain), node.op_type, node.overload)
+            if key in functions and key not in sizes:
+                sizes[key] = 0
+                sizes[key] = size(functions[key].node, depth + 1)
+            graphs = (graph for each in node.attribute for graph in (each.g, *each.graphs))
+            total += own + sizes.get(key, 0) + sum(size(g.node, depth + 1, own) for g in graphs)
+        return total
+
+    count = size(model.graph.node, 0, own=0)
+    require(
+        count <= MAX_INLINED_NODES,
+        f"its function calls come to {count:,} nodes, past the limit of {MAX_INLINED_NODES:,}",
+    )
 
 
 def opsets_of(owner: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:

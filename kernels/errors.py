@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 MAX_ELEMENTS = 2**30
 MAX_RANK = 32
+MAX_INLINED_NODES = 100_000  # that function calls add to a model
 MAX_DEPTH = 30  # of subgraphs and function calls; protobuf itself gives up just above this
 
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
+from onnx_conformance.kernels.time_limit import CLOCK
 from onnx_conformance.kernels.value_types import ValueType
 from onnx_conformance.kernels.values import Operand, Value, to_operand
 
@@ -27,8 +28,13 @@ class Step:
 
     def run(self, scope: dict[str, Operand]) -> None:
         """Add the node's outputs to `scope`."""
+        inputs = [scope[name] if name else None for name in self.inputs]
         try:
-            results = self.operation([scope[name] if name else None for name in self.inputs], scope)
+            if clock := CLOCK.get():
+                with clock.timing(self.label):
+                    results = self.operation(inputs, scope)
+            else:
+                results = self.operation(inputs, scope)
         except (InvalidInput, Unsupported) as error:
             raise type(error)(f"{self.label}: {error}") from None
         scope.update(pair for pair in zip(self.outputs, results, strict=False) if pair[0])
@@ -57,6 +63,8 @@ class Plan:
         return dict(zip(self.required_inputs(), map(to_operand, inputs), strict=True))
 
     def run(self, given: Scope) -> list[Operand]:
+        if clock := CLOCK.get():
+            clock.check()
         scope = {**self.initializers, **given}
         # Overflow and NaN are results here, not accidents.
         with np.errstate(all="ignore"):
