@@ -1,23 +1,44 @@
 """The way of a case: it is posed, run by the workers of a backend and its oracle, and judged."""
 
-from contextlib import suppress
+import time
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from onnx_conformance.reports.results import Precision, Result
+from onnx_conformance.runner.backends.built_in import LOWERING
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.vetting import Vetting
-from onnx_conformance.runner.workers.worker import Limits, Request, Worker
+from onnx_conformance.runner.workers.worker import Limits, Worker
 
 # These import numpy and onnx, which had better wait until the workers are starting up too.
 if TYPE_CHECKING:
     from onnx_conformance.cases.case import Case, Entry, Feeds
     from onnx_conformance.runner.backends.answer import Answer
+    from onnx_conformance.runner.request import Request
+    from onnx_conformance.runner.retries import Retries
+
+# How far the workers may run ahead of the judge. Cases go out in batches, to save on switches.
+_MOST_AHEAD, _BATCH = 96, 24
+_BYTES_AHEAD = 16 << 20
+_SECONDS_TO_LOAD_AHEAD = 0.1
 
 
-class _Job(NamedTuple):
-    entry: "Entry"
+class _Started(NamedTuple):
     case: "Case"
-    request: Request
+    request: "Request"
+    size: int
+
+
+class Ending(NamedTuple):
+    """What is left to say of a worker."""
+
+    name: str
+    text: str
+    is_failure: bool
+
+    def __str__(self) -> str:
+        return f"{'FAILED' if self.is_failure else 'WARNING'}: {self.name}: {self.text}"
 
 
 class Pipeline:
@@ -29,11 +50,17 @@ class Pipeline:
         oracle: BackendSpec | None,
         limits: Limits,
         precision: Precision | None = None,
+        retries: Collection[str] | None = None,
     ) -> None:
         self.spec, self.precision = backend, precision
+        self._asked_retries = retries
         self._workers = [Worker(spec, limits) for spec in (backend, oracle) if spec]
-        self._ahead: _Job | None = None
+        self._lowerer = Worker(BackendSpec(LOWERING, LOWERING), limits)
         self._vetting = Vetting(limits)
+        self._ahead: dict[str, _Started | Exception] = {}  # by the id of the case, in their order
+        self._waiting: tuple[Entry, Case] | None = None  # loaded, but to be vetted in its own turn
+        for worker in self._workers:
+            worker.start()
 
     def __enter__(self) -> Self:
         try:
@@ -52,52 +79,117 @@ class Pipeline:
             worker.await_start()
         return {worker.spec.name: worker.version for worker in self._workers}
 
-    def close(self) -> None:
-        for worker in self._workers:
-            worker.close()
+    def close(self) -> list[Ending]:
+        """The workers get to exit by themselves, unless they are in the middle of a case."""
+        for worker in (*self._workers, self._lowerer):
+            worker.begin_closing()
         self._vetting.close()
+        self._lowerer.close()
+        endings = []
+        for worker in self._workers:
+            endings.append(Ending(worker.spec.name, worker.close(), worker.spec is self.spec))
+            endings.append(Ending(worker.spec.name, worker.warning, is_failure=False))
+        return [ending for ending in endings if ending.text]
 
     def run(
-        self, entry: "Entry", upcoming: "Entry | None" = None, *, constants: bool = False
+        self, entry: "Entry", upcoming: Iterable["Entry"] = (), *, constants: bool = False
     ) -> Result:
-        """The workers start on the `upcoming` case while this one is judged and reported."""
+        """The workers go on to the `upcoming` cases while this one is judged and reported."""
         from onnx_conformance.kernels.errors import InvalidInput
         from onnx_conformance.runner.judging.result import plain_result, result_of
 
-        job, self._ahead = self._ahead, None
-        if job and job.entry is not entry:
-            job.request.answers()
-            job = None
         try:
-            job = job or self._job(entry, constants)
-        except InvalidInput as error:
-            return plain_result(entry, self.spec, {"status": "invalid", "message": str(error)})
-        job.request.start()
-        ahead = None
-        if upcoming:
-            with suppress(Exception):  # a case that cannot be loaded fails in its own turn
-                ahead = self._job(upcoming, constants)
-        answers = job.request.answers()
-        if ahead and all(worker.is_running for worker in self._workers):
-            ahead.request.start()
-            self._ahead = ahead
-        return result_of(entry, job.case, answers, self.precision)
+            started = self._take(entry) or self._start(entry, constants)
+            if isinstance(started, _Started):
+                if len(self._ahead) <= _MOST_AHEAD - _BATCH or not started.request.is_answered:
+                    self._look_ahead(upcoming, constants)
+                answers = started.request.answers()
+        except BaseException:  # such as pytest-timeout's: no late reply may reach another case
+            self._ahead.clear()
+            for worker in (*self._workers, self._lowerer):
+                worker.drop_jobs()
+            raise
+        if isinstance(started, _Started):
+            return result_of(entry, started.case, answers, self.precision)
+        if isinstance(started, InvalidInput):
+            return plain_result(entry, self.spec, {"status": "invalid", "message": str(started)})
+        raise started or AssertionError()
 
-    def _job(self, entry: "Entry", constants: bool) -> _Job:
-        case = self._vetting.vetted(entry.load(), self.precision)
-        return _Job(entry, case, self.request(case, constants=constants))
+    def _take(self, entry: "Entry") -> _Started | Exception | None:
+        """What was started before it will never have its turn."""
+        started = None
+        while entry.id in self._ahead:
+            started = self._ahead.pop(next(iter(self._ahead)))
+        return started
 
-    def request(self, case: "Case", *, constants: bool = False) -> Request:
+    def _look_ahead(self, upcoming: Iterable["Entry"], constants: bool) -> None:
+        for worker in (*self._workers, self._lowerer):
+            worker.poll()
+        size, deadline = 0, time.monotonic() + _SECONDS_TO_LOAD_AHEAD
+        for each in self._ahead.values():
+            if isinstance(each, _Started):
+                each.request.advance()
+                size += each.size
+        for entry in upcoming if len(self._ahead) <= _MOST_AHEAD - _BATCH else ():
+            if len(self._ahead) == _MOST_AHEAD or size > _BYTES_AHEAD:
+                return
+            if entry.id not in self._ahead:
+                if (started := self._start(entry, constants, is_ahead=True)) is None:
+                    return
+                self._ahead[entry.id] = started
+                size += started.size if isinstance(started, _Started) else 0
+                if time.monotonic() > deadline:
+                    return
+
+    def _start(
+        self, entry: "Entry", constants: bool, *, is_ahead: bool = False
+    ) -> _Started | Exception | None:
+        """None for a case that has to wait for its turn."""
+        from onnx_conformance.kernels.errors import InvalidInput
+        from onnx_conformance.kernels.values import tensors_in
+
+        waiting, self._waiting = self._waiting, None
+        try:
+            case = waiting[1] if waiting and waiting[0] is entry else entry.load()
+            if is_ahead and self._vetting.is_needed(case, self.precision):
+                self._waiting = entry, case
+                return None
+            case = self._vetting.vetted(case, self.precision)
+            request = self.request(case, constants=constants)
+        except MemoryError:
+            return InvalidInput("there is not enough memory to load the case")
+        except Exception as error:  # a case that cannot be loaded fails in its own turn
+            return error
+        values = (value for data in case.data_sets for value in (*data.inputs, *data.expected))
+        size = sum(len(tensor.data) for value in values for tensor in tensors_in(value))
+        return _Started(case, request, len(case.model_bytes) + size)
+
+    @cached_property
+    def _retries(self) -> dict[Worker, "Retries"]:
+        from onnx_conformance.runner.retries import Retries
+
+        backend, *oracles = self._workers
+        own = Retries(backend, self._lowerer, self._asked_retries, self.precision)
+        return {backend: own} | {each: Retries(each, self._lowerer, None, None) for each in oracles}
+
+    def request(self, case: "Case", *, constants: bool = False) -> "Request":
         """Only the workers get the posed case, since errata find their inputs by position."""
         from onnx_conformance.cases.models.constants import with_constants
 
         backend, *oracles = self._workers
         if case.expectation.source == "ref":  # it would only be compared with itself
             oracles = [oracle for oracle in oracles if not oracle.spec.is_reference]
-        posed = with_constants(case) if constants else case
-        return Request([backend, *oracles], posed.model_bytes, posed.feeds)
+        return self._request([backend, *oracles], case, with_constants(case) if constants else case)
+
+    def _request(self, workers: Iterable[Worker], case: "Case", posed: "Case") -> "Request":
+        from onnx_conformance.runner.request import Request
+
+        return Request([(each.spec, self._retries[each].attempts(case, posed)) for each in workers])
 
     def ask(self, model: bytes, feeds: "Feeds") -> "Answer":
         """The backend's answer, unjudged."""
-        [(_, answer)] = Request(self._workers[:1], model, feeds).answers()
+        from onnx_conformance.cases.case import Case, DataSet, Expectation
+
+        case = Case(model, tuple(DataSet(tuple(inputs)) for inputs in feeds), Expectation("oracle"))
+        [(_, answer)] = self._request(self._workers[:1], case, case).answers()
         return answer

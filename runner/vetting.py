@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from onnx_conformance.reports.results import Precision
 from onnx_conformance.runner.backends.built_in import REFERENCE
 from onnx_conformance.runner.backends.spec import BackendSpec
-from onnx_conformance.runner.workers.worker import Limits, Request, Worker
+from onnx_conformance.runner.workers.worker import Limits, Worker
 
 if TYPE_CHECKING:
     from onnx_conformance.cases.case import Case
@@ -16,27 +16,29 @@ class Vetting:
     """Its worker starts with the first case that needs it."""
 
     def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._worker: Worker | None = None
+        self._worker = Worker(BackendSpec.parse(REFERENCE), limits)
+
+    @staticmethod
+    def is_needed(case: "Case", precision: Precision | None) -> bool:
+        expectation = case.expectation
+        return not expectation.is_tractable and bool(expectation.is_open_to_reference or precision)
 
     def vetted(self, case: "Case", precision: Precision | None) -> "Case":
         """A case without outputs comes back with the reference's, if that can run it."""
         from onnx_conformance.cases.tolerance.reference_case import by_reference
         from onnx_conformance.kernels.errors import Unsupported
         from onnx_conformance.runner.backends.answer import Outputs
+        from onnx_conformance.runner.workers.messages import case_messages
 
-        expectation = case.expectation
-        if expectation.is_tractable or not (expectation.is_open_to_reference or precision):
+        if not self.is_needed(case, precision):
             return case
-        self._worker = self._worker or Worker(BackendSpec.parse(REFERENCE), self._limits)
-        [(_, answer)] = Request([self._worker], case.model_bytes, case.feeds).answers()
-        if not isinstance(answer, Outputs):
+        job = self._worker.submit(case_messages(case.model_bytes, case.model, case.feeds))
+        if not isinstance(self._worker.answer(job), Outputs):
             return case
         with suppress(Unsupported):
-            if expectation.is_open_to_reference:
+            if case.expectation.is_open_to_reference:
                 return by_reference(case)
         return case.judged_with(is_tractable=True)
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        self._worker.close()

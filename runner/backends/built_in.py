@@ -1,27 +1,71 @@
 """The table of built-in backends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 REFERENCE = "ref"
+LOWERING = "opset lowering"  # a worker of our own, whose name no module can have
+RETRIES = {"opset": "lower", "constants": "constants"}  # with the option that switches each
+ANY: Sequence[str] = ()
+_SWITCH = ("on", "off")
+# These are for the runner; a driver never sees them.
+RUNNER_OPTIONS = {"python": ANY, "lower": _SWITCH, "constants": _SWITCH}
 
 
 @dataclass(frozen=True, slots=True)
 class BuiltIn:
-    """A runtime also has a reproducer's template, `triage/templates/run_NAME.py.jinja`."""
+    """`options` gives the values that each may have. One that ends in a dot is a prefix."""
 
-    driver: str  # the module of `drivers/` that defines its `start`
-    module: str = ""  # what the extra of the backend's name provides, if it needs one,
+    driver: str = ""  # its file in `drivers/`
+    module: str = ""  # what the driver imports,
     package: str = ""  # and the package that holds it
+    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
     oracle_options: Mapping[str, str] = field(default_factory=dict)
+    retries: Sequence[str] = tuple(RETRIES)  # those that it gets unasked
+    names_opsets: bool = False  # its decline says which opset it wants, so that retry always counts
+
+    @property
+    def driver_file(self) -> Path | None:
+        return Path(__file__).with_name("drivers") / f"{self.driver}.py" if self.driver else None
 
 
 BUILT_IN = {
-    REFERENCE: BuiltIn("reference"),
-    # Its optimiser has faults of its own.
-    "onnxruntime": BuiltIn("onnxruntime_driver", oracle_options={"optimization": "none"}),
-    "onnx-reference": BuiltIn("onnx_reference_driver"),
-    "openvino": BuiltIn("openvino_driver", "openvino", "openvino"),
-    "opencv": BuiltIn("opencv_driver", "cv2", "opencv-python-headless"),
-    "tract": BuiltIn("tract_driver", "tract", "tract"),
+    REFERENCE: BuiltIn(options={"threads": ANY}),
+    "onnxruntime": BuiltIn(
+        "onnxruntime_driver",
+        "onnxruntime",
+        "onnxruntime",
+        {
+            "provider": ANY,
+            "optimization": ("none", "basic", "extended", "all"),
+            "threads": ANY,
+            "library": ANY,
+            "provider.": ANY,
+            "session.": ANY,
+        },
+        oracle_options={"optimization": "none"},  # its optimiser has faults of its own
+        retries=["opset"],
+        names_opsets=True,
+    ),
+    "onnx-reference": BuiltIn("onnx_reference_driver", "onnx", "onnx", {"threads": ANY}),
+    "openvino": BuiltIn(
+        "openvino_driver",
+        "openvino",
+        "openvino",
+        {
+            "device": ANY,
+            "precision": ("f32", "f16", "bf16", "float32", "float16", "bfloat16"),
+            "threads": ANY,
+        },
+    ),
+    "opencv": BuiltIn("opencv_driver", "cv2", "opencv-python-headless", {"threads": ANY}),
+    "tract": BuiltIn("tract_driver", "tract", "tract", {"threads": ("1",)}),
 }
+
+
+def parse_retries(text: str) -> list[str]:
+    kinds = text.lower().replace(",", " ").split()
+    if kinds != ["none"] and not (kinds and set(kinds) <= RETRIES.keys()):
+        raise ValueError(f"must be none, or a list of {' and '.join(RETRIES)}, not {text!r}")
+    return [kind for kind in RETRIES if kind in kinds]

@@ -1,12 +1,17 @@
-"""A backend as the user names it: `NAME`, `NAME,option=value` or `command:PROGRAM ARGUMENTS`."""
+"""A backend as the user names it: `NAME,option=value`, `server:PROGRAM` or `command:PROGRAM`."""
 
+import os
+import shlex
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE
+from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE, RUNNER_OPTIONS
 
 COMMAND_PREFIX = "command:"
+SERVER_PREFIX = "server:"
 ENTRY_POINT_GROUP = "onnx_conformance.backends"
+_MOST_THREADS = 1024
 
 
 class BackendError(Exception):
@@ -24,7 +29,7 @@ class BackendSpec:
     @staticmethod
     def parse(text: str) -> "BackendSpec":
         text = text.strip()
-        if text.startswith(COMMAND_PREFIX):
+        if text.startswith((COMMAND_PREFIX, SERVER_PREFIX)):
             return BackendSpec(text, text)
         target, *settings = (part.strip() for part in text.split(","))
         if target.lower() in BUILT_IN:
@@ -37,7 +42,8 @@ class BackendSpec:
                     f"{setting!r} in the backend {text!r} is not option=value; "
                     "to test several backends, repeat --backend"
                 )
-            options[key.strip()] = value.strip()
+            prefix, dot, rest = key.strip().partition(".")
+            options[(prefix.lower() if target in BUILT_IN else prefix) + dot + rest] = value.strip()
         return BackendSpec(",".join([target, *settings]), target, options)
 
     @property
@@ -47,6 +53,67 @@ class BackendSpec:
     @property
     def is_reference(self) -> bool:
         return self.target == REFERENCE or self.target.startswith("onnx_conformance.kernels")
+
+    @property
+    def is_server(self) -> bool:
+        return self.target.startswith(SERVER_PREFIX)
+
+    @property
+    def is_runtime(self) -> bool:
+        """Whether it is built in, and not our own."""
+        return self.target in BUILT_IN and self.target != REFERENCE
+
+    @property
+    def declines_in_words(self) -> bool:
+        """A module or a command declines only in the way that its contract gives it."""
+        return self.is_runtime or self.is_server
+
+    @property
+    def chooses_code(self) -> bool:
+        """Whether running it runs something that its name points to."""
+        plain = {"optimization", "lower", "constants", "threads", "provider", "device", "precision"}
+        return self.target not in BUILT_IN or not plain.issuperset(self.options)
+
+    def words(self) -> list[str]:
+        """The command line of a server or a command, split as a POSIX shell would."""
+        words = shlex.shlex(self.target.partition(":")[2], posix=True)
+        words.whitespace_split, words.commenters = True, ""
+        if os.name == "nt":  # where backslashes separate folders
+            words.escape = ""
+        try:
+            return list(words)
+        except ValueError as error:
+            raise BackendError(f"its command line cannot be split: {error}") from None
+
+    def program(self) -> list[str]:
+        """The same, with the program found."""
+        if not (words := self.words()):
+            raise BackendError(f"name a program, as in '{self.target.strip()}PROGRAM ARGUMENTS'")
+        if (found := shutil.which(words[0])) is None:
+            raise BackendError(
+                f"there is no executable {words[0]!r}; one that is not on PATH needs its path, "
+                "as in ./PROGRAM"
+            )
+        return [found, *words[1:]]
+
+    def driver_options(self) -> dict[str, str]:
+        """Those of a built-in backend are checked; a module's are its own affair."""
+        if self.target not in BUILT_IN:
+            return dict(self.options)
+        known = {**BUILT_IN[self.target].options, **(RUNNER_OPTIONS if self.is_runtime else {})}
+        options = {}
+        for name, value in self.options.items():
+            prefix, dot, key = name.partition(".")
+            if (allowed := known.get(prefix + dot)) is None or (dot and not key):
+                listed = ", ".join(f"{each}KEY" if each[-1] == "." else each for each in known)
+                raise BackendError(f"it has no option {name!r}; it has {listed}")
+            if allowed and value.lower() not in allowed:
+                raise BackendError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+            if name == "threads" and not (value.isdecimal() and 0 < int(value) <= _MOST_THREADS):
+                raise BackendError(f"threads must be from 1 to {_MOST_THREADS}, not {value!r}")
+            if name not in RUNNER_OPTIONS:
+                options[name] = value.lower() if allowed else value
+        return options
 
     def oracle(self, choice: str | None) -> "BackendSpec | None":
         """The second opinion on this backend, which is never the backend itself."""

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import math
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from importlib.metadata import version
 
 from onnx_conformance.cases.case import DiscoveryError
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
+from onnx_conformance.kernels.time_limit import OutOfTime, time_limit
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.spec import BackendError
@@ -39,9 +41,19 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
-        return int(arguments.run(arguments))
+        # The reference runs in this process too, where no worker's deadline reaches it.
+        with time_limit(getattr(arguments, "timeout", math.inf)):
+            return int(arguments.run(arguments))
     except (BackendError, DiscoveryError, InvalidInput, Unsupported, ReportError, OSError) as error:
-        print(printable(f"onnx-conformance: error: {error}"), file=sys.stderr)
-        return USAGE_ERROR
+        return _refuse(str(error))
+    except OutOfTime as error:
+        return _refuse(f"{error}; --timeout allows it more")
+    except MemoryError as error:
+        return _refuse(f"onnx-conformance itself ran out of memory. {error}".strip())
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _refuse(problem: str) -> int:
+    print(printable(f"onnx-conformance: error: {problem}"), file=sys.stderr)
+    return USAGE_ERROR

@@ -2,9 +2,14 @@
 
 import argparse
 import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from onnx_conformance.reports.results import PRECISIONS
+from onnx_conformance.reports.text import printable
+from onnx_conformance.runner.backends.built_in import parse_retries
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
@@ -28,11 +33,25 @@ def add_backend(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     parser.add_argument(
         "--precision", type=str.lower, choices=PRECISIONS, help="as --onnx-precision"
     )
+    parser.add_argument("--retry", type=_retries, metavar="LIST", help="as --onnx-retry")
 
 
-def start_pipeline(arguments: argparse.Namespace, oracle: str | None = None) -> Pipeline:
-    spec = BackendSpec.parse(arguments.backend)
-    return Pipeline(spec, spec.oracle(oracle), Limits(arguments.timeout), arguments.precision)
+@contextmanager
+def start_pipeline(arguments: argparse.Namespace, oracle: str | None = None) -> Iterator[Pipeline]:
+    spec, limits = BackendSpec.parse(arguments.backend), Limits(arguments.timeout)
+    pipeline = Pipeline(spec, spec.oracle(oracle), limits, arguments.precision, arguments.retry)
+    try:
+        yield pipeline
+    finally:
+        for ending in pipeline.close():
+            print(printable(str(ending)), file=sys.stderr)
+
+
+def _retries(text: str) -> list[str]:
+    try:
+        return parse_retries(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _seconds(text: str) -> float:

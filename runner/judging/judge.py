@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import is_
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from onnx_conformance.cases.case import Case, Precision
 from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Verdict
@@ -12,6 +12,8 @@ from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import Comparison
 from onnx_conformance.runner.judging.values import judge_data
 
+# The keys of a verdict that record a retry, with its kind.
+POSING = {"lowered_opset": "opset", "lowered_ir_version": "opset", "constants": "constants"}
 Answers: TypeAlias = Sequence[tuple[BackendSpec, Answer]]  # the backend's, then its oracle's
 
 
@@ -68,8 +70,8 @@ def judge(case: Case, answers: Answers, precision: Precision | None = None) -> l
         return [first, replace(second, comparisons=())]
     first, second = judge_answer(case, own), judge_answer(case, theirs, precision)
     if first.verdict["status"] not in FAILING and isinstance(own, Outputs):
-        first = JudgedAnswer(own, second.verdict.copy(), case)
-        first.verdict.pop("lowered_opset", None)
+        unposed = {key: value for key, value in second.verdict.items() if key not in POSING}
+        first = JudgedAnswer(own, cast(Verdict, unposed), case)
     return [first, second]
 
 
@@ -104,16 +106,21 @@ def _unjudged(case: Case, answer: Answer) -> JudgedAnswer:
 
 
 def _labelled(judged: JudgedAnswer) -> JudgedAnswer:
-    """With the older opset at which it ran, if it did."""
-    if (opset := judged.answer.lowered_opset) is None:
-        return judged
-    if judged.case.expectation.source == "ref" and judged.verdict["status"] in FAILING:
-        # The older version may not decide these inputs, and has generated cases of its own.
-        message = f"it declines this opset; lowering to {opset} gave no pass"
-        return replace(
-            judged, verdict={"status": "unsupported", "message": message}, comparisons=()
-        )
-    judged.verdict["lowered_opset"] = opset
+    """With how a retry posed the model, if it took one."""
+    answer, verdict = judged.answer, judged.verdict
+    if opset := answer.lowered_opset:
+        if judged.case.expectation.source == "ref" and verdict["status"] in FAILING:
+            # The older version may not decide these inputs, and has generated cases of its own.
+            message = f"it declines this opset; lowering to {opset} gave no pass"
+            declined = Verdict(status="unsupported", message=message)
+            return replace(judged, verdict=declined, comparisons=())
+        verdict["lowered_opset"] = opset
+    if answer.lowered_ir_version:
+        verdict["lowered_ir_version"] = answer.lowered_ir_version
+    if answer.constants:
+        verdict["constants"] = True
+    if answer.first_error:
+        verdict.setdefault("message", f"the model as it is gave an error: {answer.first_error}")
     return judged
 
 

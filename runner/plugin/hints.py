@@ -8,7 +8,7 @@ from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.plugin.settings import Settings
 
-_SHARED_OPTIONS = ("--onnx-cases=", "--onnx-timeout=")
+_SHARED_OPTIONS = ("--onnx-cases=", "--onnx-timeout=", "--onnx-retry=")
 
 
 def add_reproduce_commands(result: Result, settings: Settings) -> None:

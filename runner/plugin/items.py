@@ -45,14 +45,21 @@ class CaseItem(pytest.Item):
     def __init__(self, *, entry: Entry, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.entry = entry
-        self.upcoming: Entry | None = None  # the next case for the same backend
+        self.successor: CaseItem | None = None  # the next case, if it is for the same backend
         self.result: Result | None = None
+
+    def _upcoming(self) -> Iterator[Entry]:
+        item = self
+        while item.successor:
+            item = item.successor
+            if not any(mark.name in ("skip", "skipif", "xfail") for mark in item.own_markers):
+                yield item.entry  # a project may have marked one so that it never runs
 
     def runtest(self) -> None:
         settings = self.parent.settings
         try:
             result = self.result = self.parent.pipeline().run(
-                self.entry, self.upcoming, constants=settings.constants
+                self.entry, self._upcoming(), constants=settings.constants
             )
         except BackendError as error:  # it no longer starts, so every later case would say so too
             self.session.shouldstop = printable(str(error))

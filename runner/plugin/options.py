@@ -9,8 +9,8 @@ from onnx_conformance.runner.pytest_ids import ID_ROOT, pasted_id
 
 _BACKEND_HELP = (
     f"Run the ONNX conformance cases on this backend (repeatable): {', '.join(BUILT_IN)}, "
-    "a module or module:attribute with the onnx.backend API, or 'command:PROGRAM ARGS'. "
-    "Options follow commas: onnxruntime,optimization=none."
+    "a module or module:attribute with the onnx.backend API, 'server:PROGRAM ARGS' or "
+    "'command:PROGRAM ARGS'. Options follow commas: onnxruntime,optimization=none."
 )
 
 # Each is the option --onnx-NAME and the ini key onnx_NAME.
@@ -29,6 +29,7 @@ VALUES = {
     "samples": ("N", "How many, for each operator version. Default: 10 with a seed, else 0."),
     "budget": ("N", "Another name for --onnx-samples."),
     "precision": ("TYPE", f"The coarsest arithmetic in the backend: {', '.join(PRECISIONS)}."),
+    "retry": ("LIST", "Retry a refused case at an older opset, with constants, or none of them."),
     "report": ("DIR", "Write results.json, index.html and the summaries there."),
     "timeout": ("SECONDS", "Per case and backend. Default: 60."),
     "memory": ("MB", "Cap the memory of each backend's process."),

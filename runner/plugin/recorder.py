@@ -29,6 +29,7 @@ from onnx_conformance.runner.pytest_ids import ID_ROOT
 
 # The attributes of a test report, and the key of a worker's output, that carry our data.
 RESULT, CONTEXT, PROBLEM = "onnx_result", "onnx_context", "onnx_problem"
+ENDINGS = "onnx_endings"
 # With one of these, pytest collects the cases and runs none.
 _LISTING_OPTIONS = (
     "collectonly",
@@ -55,6 +56,7 @@ class Recorder:
         self._config, self._settings = config, settings
         self._results: dict[tuple[str, str], Result] = {}
         self._context = Context(backends={}, stale={})
+        self.endings: list[str] = []  # what there is to say of the backends' processes
         self._planned = 0
         self._problem = ""
         self._lines: list[str] = []
@@ -113,6 +115,7 @@ class Recorder:
         if context := getattr(node, "workeroutput", {}).get(CONTEXT):
             self.record_empty_shard(json.loads(context))
         self._problem = getattr(node, "workeroutput", {}).get(PROBLEM, self._problem)
+        self.endings += getattr(node, "workeroutput", {}).get(ENDINGS, [])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Taken off the report, which pytest keeps to the end.
@@ -137,6 +140,11 @@ class Recorder:
             return
         run = self._run()
         self._lines += summary_lines(run["results"])
+        for ending in dict.fromkeys(self.endings):
+            if ending.startswith("FAILED"):
+                self._fail(session, ending)
+            else:
+                self._lines.append(printable(ending))
         if not run["complete"]:
             self._fail(session, f"INCOMPLETE: {len(self._results)} of {self._planned} cases ran")
         else:

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Generator, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import pytest
@@ -16,7 +17,14 @@ from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baselines.baseline import Baseline
 from onnx_conformance.runner.baselines.gate import Gate, oracle_table
 from onnx_conformance.runner.pipeline import Pipeline
-from onnx_conformance.runner.plugin.recorder import CONTEXT, PROBLEM, RESULT, Context, Recorder
+from onnx_conformance.runner.plugin.recorder import (
+    CONTEXT,
+    ENDINGS,
+    PROBLEM,
+    RESULT,
+    Context,
+    Recorder,
+)
 from onnx_conformance.runner.plugin.settings import Settings, read_settings
 from onnx_conformance.runner.pytest_ids import ID_ROOT, distinct_id_parts, pasted_id
 
@@ -67,7 +75,7 @@ class CaseRunner:
         if not self._config.option.collectonly:
             for name, (backend, oracle) in settings.backends.items():
                 self._pipelines[name] = Pipeline(
-                    backend, oracle, settings.limits, settings.precision
+                    backend, oracle, settings.limits, settings.precision, settings.retries
                 )
         # These import numpy and onnx, which has waited until the workers are starting up too.
         from onnx_conformance.cases.case import DiscoveryError
@@ -78,6 +86,8 @@ class CaseRunner:
             self._context["environment"] = environment()
             if settings.constants:  # results with and without it do not compare
                 self._context["environment"]["constants"] = "on"
+            if settings.retries is not None:
+                self._context["environment"]["retry"] = ",".join(settings.retries) or "none"
             if settings.precision:
                 self._context["environment"]["precision"] = settings.precision
             for pipeline in self._pipelines.values():
@@ -172,10 +182,15 @@ class CaseRunner:
             elif recorder := self._config.pluginmanager.get_plugin(_RECORDER):
                 recorder.record_empty_shard(self._context)
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not hasattr(self._config, "workerinput"):  # xdist tells only what comes next
+            for item, successor in pairwise(session.items):
+                self.pytest_runtest_protocol(item, successor)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> None:
-        if nextitem and nextitem.parent is item.parent and item.parent in self._collectors:
-            item.upcoming = nextitem.entry
+        if item.parent in self._collectors:
+            item.successor = nextitem if nextitem and nextitem.parent is item.parent else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -195,7 +210,11 @@ class CaseRunner:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self.pytest_unconfigure()
+        endings = [str(each) for pipeline in self._pipelines.values() for each in pipeline.close()]
+        if (output := getattr(self._config, "workeroutput", None)) is not None:
+            output[ENDINGS] = endings
+        elif recorder := self._config.pluginmanager.get_plugin(_RECORDER):
+            recorder.endings += endings
 
     def pytest_unconfigure(self) -> None:
         for pipeline in self._pipelines.values():

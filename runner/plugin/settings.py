@@ -11,6 +11,7 @@ import pytest
 
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.reports.results import PRECISIONS, Precision
+from onnx_conformance.runner.backends.built_in import parse_retries
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.pytest_ids import distinct_id_parts, pasted_id
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
@@ -23,6 +24,7 @@ class Settings:
     query: Query
     limits: Limits
     constants: bool
+    retries: Sequence[str] | None  # None leaves each backend its own
     precision: Precision | None
     strict_oracle: bool
     report: Path | None
@@ -68,6 +70,7 @@ def read_settings(config: pytest.Config) -> Settings:
             given.number("timeout", DEFAULT_TIMEOUT), math.ceil(given.number("memory", 0))
         ),
         constants=given.flag("constants"),
+        retries=_retries(given.text("retry")),
         precision=_precision(given.text("precision")),
         strict_oracle=given.flag("strict_oracle"),
         report=given.path("report"),
@@ -76,7 +79,14 @@ def read_settings(config: pytest.Config) -> Settings:
         strict_baseline=given.flag("strict_baseline"),
         shard=_shard(config.getoption("onnx_shard")),
         rerun_options=given.as_typed(
-            "cases", "oracle", "timeout", "memory", "constants", "precision", "strict_oracle"
+            "cases",
+            "oracle",
+            "timeout",
+            "memory",
+            "constants",
+            "retry",
+            "precision",
+            "strict_oracle",
         ),
     )
 
@@ -157,6 +167,13 @@ def _precision(text: str) -> Precision | None:
         known = ", ".join(PRECISIONS)
         raise pytest.UsageError(f"--onnx-precision must be one of {known}, not {text!r}")
     return chosen
+
+
+def _retries(text: str) -> list[str] | None:
+    try:
+        return parse_retries(text) if text else None
+    except ValueError as error:
+        raise pytest.UsageError(f"--onnx-retry {error}") from None
 
 
 def _shard(text: str | None) -> tuple[int, int] | None:

@@ -1,7 +1,6 @@
 """A case folder with a script that shows a divergence without this project."""
 
 import math
-import shlex
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +11,8 @@ import jinja2
 import onnx
 
 from onnx_conformance.cases.case import Case, Subject
-from onnx_conformance.cases.models.lowering import lowerings, means_the_same
+from onnx_conformance.cases.models.constants import with_constants
+from onnx_conformance.cases.models.lowering import lowerings, means_the_same, with_ir_version
 from onnx_conformance.cases.storage.folder_writer import case_files, write_files
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.tensor import Tensor
@@ -21,7 +21,10 @@ from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.results import Verdict
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE
-from onnx_conformance.runner.backends.spec import COMMAND_PREFIX, ENTRY_POINT_GROUP, BackendSpec
+from onnx_conformance.runner.backends.spec import ENTRY_POINT_GROUP, BackendSpec
+from onnx_conformance.runner.judging.judge import POSING
+from onnx_conformance.runner.workers.launch import SERVER_FILE
+from onnx_conformance.runner.workers.messages import signature
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT
 
 SCRIPT_FILE = "reproduce.py"
@@ -50,22 +53,33 @@ def write_reproducer(
     with the case's expected values; without them it only runs the model.
     """
     files = {}
-    if opset := verdict.get("lowered_opset"):
+    if (posed := _as_run(case, verdict)) is not case:
         files["original_model.onnx"] = case.model_bytes
-        case, subject = _lowered(case, opset), None
+        case, subject = posed, None if "lowered_opset" in verdict else subject
     script = _TEMPLATES.get_template("reproduce.py.jinja").render(
         header=list(_header(title, case, backend, verdict)),
         case=case,
         verdict=verdict,
         timeout=timeout,
         **_features(case),
-        **_runtime(backend),
+        **_runtime(backend, case),
     )
     write_files(folder, files | case_files(case, subject) | {SCRIPT_FILE: script.encode()})
 
 
+def _as_run(case: Case, verdict: Verdict) -> Case:
+    """The case as the retry posed it, if it took one."""
+    if verdict.get("constants"):
+        case = with_constants(case)
+    if opset := verdict.get("lowered_opset"):
+        case = _lowered(case, opset)
+    if version := verdict.get("lowered_ir_version"):
+        case = replace(case, model_bytes=with_ir_version(case.model, version).SerializeToString())
+    return case
+
+
 def _lowered(case: Case, opset: int) -> Case:
-    """The case as the runtime ran it, which may have taken it down in two steps."""
+    """The run may have taken it down in two steps."""
     model, feeds = case.model, case.feeds
     newest = max(entry.version for entry in model.opset_import)
     for stop in (newest, *range(newest - 1, opset, -1)):
@@ -81,9 +95,11 @@ def _header(title: str, case: Case, backend: BackendSpec, verdict: Verdict) -> I
     yield "It prints how the outputs differ from the expected ones, and then exits with 1."
     paragraphs = [f"{title} on {backend.name}: {status_phrase(verdict)}"]
     paragraphs += filter(None, (verdict.get("message"), case.rule))
+    if backend.is_runtime and "python" in backend.options:
+        paragraphs.append(f"It ran under {backend.options['python']}.")
     if "precision" in verdict:
         paragraphs.append(f"The errors allowed are those of {verdict['precision']} arithmetic.")
-    if "lowered_opset" in verdict:
+    if verdict.keys() & POSING:
         paragraphs.append("The runtime declines original_model.onnx; model.onnx means the same.")
     for paragraph in paragraphs:
         yield ""
@@ -107,15 +123,27 @@ def _features(case: Case) -> dict[str, bool]:
     }
 
 
-def _runtime(backend: BackendSpec) -> dict[str, Any]:
+def _runtime(backend: BackendSpec, case: Case) -> dict[str, Any]:
     """Which `run_*` template runs the model, and what it needs to know."""
-    target, options = backend.target, dict(backend.options)
+    target, declared = backend.target, signature(case.model, runs=1)
     if backend.is_command:
-        words = shlex.split(target.removeprefix(COMMAND_PREFIX))
+        words = backend.words()
         has_place = any("{case}" in word for word in words)
         return {"runtime": "command", "words": words if has_place else [*words, "{case}"]}
-    if target in BUILT_IN and target != REFERENCE:
-        return {"runtime": target, "options": options}
+    if backend.is_server:
+        # The framing and the values, without the serving.
+        source = SERVER_FILE.read_text("utf-8").partition("\n\n\ndef serve(")[0] + "\n"
+        words = backend.words()
+        return {"runtime": "server", "source": source, "signature": declared, "words": words}
+    if target in BUILT_IN and (file := BUILT_IN[target].driver_file):
+        return {
+            "runtime": "driver",
+            "runtime_name": target,
+            "source": file.read_text("utf-8"),
+            "signature": declared,
+            "options": backend.driver_options(),
+        }
+    options = {} if target == REFERENCE else dict(backend.options)
     return {
         "runtime": "onnx_api",
         "target": "onnx_conformance.kernels.backend" if target == REFERENCE else target,

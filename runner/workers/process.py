@@ -1,122 +1,174 @@
-"""A worker's process that answers one message at a time."""
+"""A worker's process: messages go to its input, and replies come back through a named pipe."""
 
-import os
-import select
-import socket
+import io
+import queue
+import re
+import subprocess
+import sys
+import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Literal
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeAlias, cast
 
-from onnx_conformance.runner.workers.fork_server import Fork
+import psutil
 
-LENGTH_BYTES = 8
-_KEPT_OUTPUT = 4000
-_CHUNK = 1 << 16
-_POLL_MILLISECONDS = 250  # how soon a death is noticed while a grandchild holds the socket open
+from onnx_conformance.runner.workers.printed import Printed
+from onnx_conformance.runner.workers.reaper import DETACHED, kill_after_us, kill_tree
+from onnx_conformance.runner.workers.reply_pipe import ReplyPipe
 
-State = Literal["waiting", "replied", "died", "timed out"]
+CAN_CAP_MEMORY = sys.platform == "linux"
+_HEADER = re.compile(rb"([a-z]+) ([0-9]{1,18}) ([0-9]{1,10})\r?\n")
+_LONGEST_HEADER = 80
+_BUFFER = 1 << 16
+_SLICE = 0.25  # of a wait, which on Windows is deaf to Ctrl-C
+_PATIENCE = 1.0
+
+Message: TypeAlias = tuple[str, Sequence[bytes]]  # a kind, and the parts of the body
 
 
-def framed(message: bytes) -> bytes:
-    return len(message).to_bytes(LENGTH_BYTES, "little") + message
+class Reply(NamedTuple):
+    kind: str
+    number: int
+    body: bytes
+
+
+class Died(Exception):
+    """The process ended before it had replied."""
+
+
+class ProtocolBroken(Exception):
+    """Nothing more that the process says can be trusted."""
 
 
 class WorkerProcess:
-    """Messages use a socket of their own, so nothing that the child prints can disturb them."""
+    """Threads move the bytes, since no other way to wait for pipes works on every system."""
 
-    def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        self._printed, printing = os.pipe()
-        with theirs:
-            self._process = Fork(theirs.fileno(), printing)
-        os.close(printing)
-        self._socket.setblocking(False)
-        os.set_blocking(self._printed, False)
-        self._unsent, self._received, self._output = memoryview(b""), bytearray(), b""
-        self._seconds = 0.0
-        self._is_killed = False
-        self.state: State = "waiting"
+    def __init__(self, words: Sequence[str], environment: Mapping[str, str], memory: int) -> None:
+        # A worker that crashes or is killed cannot remove its temporary files, so we do.
+        self._scratch = tempfile.TemporaryDirectory(prefix="onnx-", ignore_cleanup_errors=True)
+        pipe = ReplyPipe(Path(self._scratch.name))
+        own = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._scratch.name)
+        try:
+            self._process = subprocess.Popen(
+                words,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env={**environment, **own, "ONNX_CONFORMANCE_REPLIES": pipe.path},
+                **DETACHED,
+            )
+        except OSError:
+            pipe.release()
+            pipe.close()
+            self._scratch.cleanup()
+            raise
+        self._tree: psutil.Process | None = None
+        with suppress(psutil.Error):  # it may be gone already
+            self._tree = psutil.Process(self._process.pid)
+            _limit(self._tree, memory)
+        kill_after_us(self._process.pid)
+        self.printed = Printed(cast(IO[bytes], self._process.stdout))
+        self.exit_code: int | None = None  # negative for a signal
+        self.ended_unasked, self._is_input_ended = False, False
+        self._sent = self._received = 0
+        self._outgoing = queue.SimpleQueue[list[bytes] | None]()
+        self._incoming = queue.SimpleQueue[Reply | Exception]()
+        self._reader = _thread(self._read, pipe)
+        self._watcher = _thread(self._watch, pipe)
+        _thread(self._write, self._process.stdin)
 
-    def expect(self, seconds: float, request: bytes) -> None:
-        """Start to send a request; `wait_for` does the rest."""
-        self.state, self._received = "waiting", bytearray()
-        self._seconds = seconds
-        self._read_output()
-        self._output, self._unsent = b"", memoryview(framed(request))
-        self._send()
+    def send(self, messages: Sequence[Message]) -> None:
+        parts: list[bytes] = []
+        for kind, body in messages:
+            parts += [f"{kind} {self._sent} {sum(map(len, body))}\n".encode(), *body]
+            self._sent += 1
+        self._outgoing.put(parts)
 
-    @property
-    def reply(self) -> bytes:
-        return bytes(memoryview(self._received)[LENGTH_BYTES:])
+    def has_replies(self, count: int) -> bool:
+        return self._incoming.qsize() >= count and self._reader.is_alive()
 
-    @property
-    def last_output(self) -> str:
-        text = self._output.decode("utf-8", "replace").strip()
-        return f"(cut) …{text}" if len(self._output) == _KEPT_OUTPUT else text
+    def receive(self, deadline: float) -> Reply:
+        """The reply to the oldest open request. Raises Died, ProtocolBroken or TimeoutError."""
+        while True:
+            left = deadline - time.monotonic()
+            try:
+                reply = self._incoming.get(timeout=max(0, min(left, _SLICE)))
+                break
+            except queue.Empty:
+                if left <= 0:
+                    raise TimeoutError from None
+        if isinstance(reply, Exception):
+            raise reply
+        if reply.number != self._received:
+            raise ProtocolBroken(f"it answered request {reply.number}, not {self._received}")
+        self._received += 1
+        return reply
 
-    @property
-    def exit_code(self) -> int | None:
-        """Negative for a signal, and None while it runs."""
-        return self._process.exit_code()
+    def end_input(self) -> None:
+        self._is_input_ended = True
+        self._outgoing.put(None)
+
+    def has_ended(self, patience: float) -> bool:
+        self._watcher.join(patience)
+        return self.exit_code is not None
 
     def kill(self) -> None:
-        if self._is_killed:
-            return
-        self._is_killed = True
-        self._process.kill()
-        self._read_output()
-        self._socket.close()
-        os.close(self._printed)
+        if self.exit_code is None:
+            self._kill_tree()
+        self.has_ended(patience=5 * _PATIENCE)
+        self._scratch.cleanup()
 
-    def _watch(self, poll: "select.poll") -> None:
-        poll.register(self._socket, select.POLLIN | (select.POLLOUT if self._unsent else 0))
-        poll.register(self._printed, select.POLLIN)
+    def _kill_tree(self) -> None:
+        if self._tree:
+            kill_tree(self._tree)
 
-    def _advance(self, waited: float) -> None:
-        has_exited = self.exit_code is not None
-        self._read_output()
-        self._send()
-        is_open = self._receive()
-        length = int.from_bytes(self._received[:LENGTH_BYTES], "little")
-        if len(self._received) >= LENGTH_BYTES + length:
-            self._read_output()  # what it printed just before
-            self.state = "replied"
-        elif has_exited or not is_open:
-            self._process.exit_code(patience=2)  # let it finish dying, to learn how
-            self.state = "died"
-            self.kill()
-        elif waited > self._seconds:
-            self.state = "timed out"
-            self.kill()
+    def _write(self, raw: Any) -> None:
+        with suppress(OSError), io.BufferedWriter(raw, _BUFFER) as stream:
+            while parts := self._outgoing.get():
+                stream.writelines(parts)
+                if self._outgoing.empty():
+                    stream.flush()
 
-    def _send(self) -> None:
-        if self._unsent:
-            with suppress(BlockingIOError, ConnectionError):
-                self._unsent = self._unsent[self._socket.send(self._unsent) :]
+    def _read(self, pipe: ReplyPipe) -> None:
+        with io.BufferedReader(pipe, _BUFFER) as stream:
+            try:
+                while reply := _read_reply(stream):
+                    self._incoming.put(reply)
+            except (ProtocolBroken, MemoryError) as error:
+                self._incoming.put(ProtocolBroken(str(error) or "its reply is too large to hold"))
 
-    def _receive(self) -> bool:
-        try:
-            while chunk := self._socket.recv(_CHUNK):
-                self._received += chunk
-        except BlockingIOError:
-            return True
-        except ConnectionError:
-            pass
-        return False
-
-    def _read_output(self) -> None:
-        with suppress(BlockingIOError):
-            self._output = (self._output + os.read(self._printed, _CHUNK))[-_KEPT_OUTPUT:]
+    def _watch(self, pipe: ReplyPipe) -> None:
+        code = self._process.wait()
+        self.ended_unasked, self.exit_code = not self._is_input_ended, code
+        self._kill_tree()
+        self.end_input()
+        pipe.release()
+        self._reader.join(_PATIENCE)  # its last replies come first
+        self._incoming.put(Died())
 
 
-def wait_for(children: Sequence[WorkerProcess]) -> None:
-    """Talk to the processes side by side, until none is waiting."""
-    start = time.monotonic()
-    while waiting := [child for child in children if child.state == "waiting"]:
-        poll = select.poll()
-        for child in waiting:
-            child._watch(poll)
-        poll.poll(_POLL_MILLISECONDS)
-        for child in waiting:
-            child._advance(time.monotonic() - start)
+def _limit(process: psutil.Process, memory: int) -> None:
+    if sys.platform == "linux":
+        process.rlimit(psutil.RLIMIT_CORE, (0, 0))
+        for each in [process, *process.children(recursive=True)] if memory else ():
+            each.rlimit(psutil.RLIMIT_DATA, (memory, memory))
+
+
+def _read_reply(stream: IO[bytes]) -> Reply | None:
+    line = stream.readline(_LONGEST_HEADER)
+    if header := _HEADER.fullmatch(line):
+        body = stream.read(size := int(header[3]))
+        return Reply(header[1].decode(), int(header[2]), body) if len(body) == size else None
+    if line.endswith(b"\n") or len(line) == _LONGEST_HEADER:
+        raise ProtocolBroken(f"{line!r} does not start a reply")
+    return None
+
+
+def _thread(target: Any, argument: Any) -> threading.Thread:
+    thread = threading.Thread(target=target, args=[argument], daemon=True)
+    thread.start()
+    return thread

@@ -1,25 +1,34 @@
 """A backend in a process of its own, so that a crash or a hang costs one case."""
 
 import json
-import os
-import sys
-import tempfile
+import time
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from onnx_conformance.runner.backends.exits import ending, signal_name
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.workers.process import WorkerProcess, wait_for
+from onnx_conformance.runner.workers.launch import launch
+from onnx_conformance.runner.workers.process import (
+    CAN_CAP_MEMORY,
+    Died,
+    Message,
+    ProtocolBroken,
+    Reply,
+    WorkerProcess,
+)
 
 # Starting a worker needs neither numpy nor onnx, so it can overlap with our own import of them.
 if TYPE_CHECKING:
-    from onnx_conformance.cases.case import Feeds
     from onnx_conformance.runner.backends.answer import Answer, NoOutputs
 
 DEFAULT_TIMEOUT = 60.0
+_PROTOCOL = 1
 _START_SECONDS = 120.0
-_QUOTED = 200
+_EXIT_SECONDS = 20.0
+_DOUBT = "but not when run again in a new process: an earlier case may be the cause"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,135 +37,186 @@ class Limits:
     memory_mb: int = 0  # 0 for no cap
 
 
+@dataclass(slots=True, eq=False)
+class Job:
+    """One model with its data sets, on one worker."""
+
+    messages: Sequence[Message]
+    answer: "Answer | None" = None
+
+
+class _Lost(Exception):
+    """A job has cost the process."""
+
+    def __init__(self, failure: "NoOutputs") -> None:
+        self.failure = failure
+
+
 class Worker:
-    """Starts at once in the background, and again after each crash or hang."""
+    """Starts with its first job, and again after each crash or hang.
+
+    It is sent jobs ahead of their turn and answers in order, so the oldest open job is the one to
+    blame. A job's time counts from when it is the oldest and is waited for.
+    """
 
     def __init__(self, spec: BackendSpec, limits: Limits) -> None:
         self.spec, self._limits = spec, limits
-        self.version = ""
-        self._launch()
+        self.version = self.warning = ""
+        self._jobs = deque[Job]()
+        self._process: WorkerProcess | None = None
+        self._is_ready = self._has_served = False
 
-    def _launch(self) -> None:
-        # A worker that crashes or is killed cannot remove its temporary files, so we do.
-        self._scratch = tempfile.TemporaryDirectory(prefix="onnx-", ignore_cleanup_errors=True)
-        setup = {
-            "spec": asdict(self.spec),
-            "memory_bytes": self._limits.memory_mb << 20,
-            "folder": str(Path.cwd()),
-            "path": list(filter(None, sys.path)),  # with pytest's additions, such as `pythonpath`
-            "environment": os.environ
-            | {"ORT_DISABLE_TELEMETRY": "1", "TMPDIR": self._scratch.name},
-        }
-        self._process = WorkerProcess()
-        self._process.expect(max(_START_SECONDS, self._limits.seconds), json.dumps(setup).encode())
-        self._is_ready, self._served = False, 0
-
-    def await_start(self) -> None:
-        """Raise BackendError if the backend cannot start."""
-        from onnx_conformance.cases.storage.packing import Unpacker
-
-        if self._is_ready and self._process.exit_code is not None:
-            self.close()
+    def start(self) -> None:
+        """Already now, in the background."""
+        with suppress(BackendError):  # `await_start` meets it again
             self._launch()
+
+    def _launch(self) -> WorkerProcess:
+        try:
+            words, environment = launch(self.spec)
+            process = WorkerProcess(words, environment, self._limits.memory_mb << 20)
+        except BackendError as error:
+            raise self._cannot_start(str(error)) from None
+        except OSError as error:
+            raise self._cannot_start(f"{error.filename}: {error.strerror}") from None
+        self._process, self._is_ready, self._has_served = process, False, False
+        process.send([("hello", [json.dumps({"protocol": _PROTOCOL}).encode()])])
+        for job in self._jobs:
+            process.send(job.messages)
+        return process
+
+    def await_start(self) -> WorkerProcess:
+        """Raise BackendError if the backend cannot start."""
+        process = self._process or self._launch()
         if self._is_ready:
-            return
-        wait_for([self._process])
-        if self._process.state == "replied":
-            greeting = Unpacker(self._process.reply).header
-        else:
-            greeting = {"problem": f"it {self._ending()}\n{self._process.last_output}".strip()}
-        if "problem" in greeting:
-            self.close()
-            raise self._cannot_start(greeting["problem"])
-        self.version, self._is_ready = greeting["version"], True
+            return process
+        try:
+            deadline = time.monotonic() + max(_START_SECONDS, self._limits.seconds)
+            self._greet(process, process.receive(deadline))
+        except (BackendError, Died, ProtocolBroken, TimeoutError) as error:
+            self._kill()
+            problem = str(error)
+            if not isinstance(error, BackendError):
+                problem = f"{_stopped(process, error)}\n{process.printed.at_the_end()}"
+            raise self._cannot_start(problem.strip()) from None
+        self._is_ready = True
+        return process
 
-    @property
-    def is_running(self) -> bool:
-        return self._is_ready and self._process.exit_code is None
-
-    def close(self) -> None:
-        self._process.kill()
-        self._scratch.cleanup()
+    def _greet(self, process: WorkerProcess, reply: Reply) -> None:
+        if reply.kind != "ok":
+            raise BackendError(reply.body.decode("utf-8", "replace"))
+        try:
+            greeting = json.loads(reply.body)
+            protocol = greeting["protocol"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise ProtocolBroken('its greeting is no JSON object with a "protocol"') from None
+        if protocol != _PROTOCOL:
+            raise BackendError(f"it speaks version {protocol!r} of the protocol, not {_PROTOCOL}")
+        self.version, self.warning = (str(greeting.get(key, "")) for key in ("version", "warning"))
+        process.printed.is_marked = greeting.get("marks") is True
+        if self._limits.memory_mb and not CAN_CAP_MEMORY:
+            self.warning = f"its memory was not capped, which takes Linux. {self.warning}".strip()
 
     def _cannot_start(self, problem: str) -> BackendError:
         return BackendError(f"the backend {self.spec.name!r} cannot start: {problem}")
 
-    def _ending(self) -> str:
-        if self._process.state == "timed out":
-            return "did not answer in time"
-        signal = self._signal()
-        return f"died of {signal}" if signal else f"exited with {self._process.exit_code}"
+    def submit(self, messages: Sequence[Message]) -> Job:
+        process = self._process or self._launch()
+        self._jobs.append(job := Job(messages))
+        process.send(messages)
+        return job
 
-    def _signal(self) -> str:
-        from onnx_conformance.runner.backends.answer import signal_name
+    def poll(self) -> None:
+        """Take in the answers that have arrived."""
+        while self._jobs and self._process and self._is_ready:
+            if not self._process.has_replies(len(self._jobs[0].messages)):
+                return
+            self._settle()
 
-        return signal_name(self._process.exit_code)
+    def answer(self, job: Job) -> "Answer":
+        try:
+            while job.answer is None:
+                self._settle()
+        except BaseException:  # its reply must not be taken for another's
+            self.drop_jobs()
+            raise
+        return job.answer
 
-    def _submit(self, request: bytes) -> None:
-        self._process.expect(self._limits.seconds, request)
-        self._served += 1
+    def _settle(self) -> None:
+        """Give the oldest job its answer."""
+        job, had_served = self._jobs[0], self._is_ready and self._has_served
+        try:
+            job.answer = self._await_answer(job)
+        except _Lost as lost:
+            job.answer = failure = lost.failure
+            if had_served and failure.status != "timeout":
+                with suppress(_Lost):
+                    self._await_answer(job)
+                    job.answer = replace(failure, message=f"{failure.message}, {_DOUBT}")
+        self._jobs.popleft()
+        job.messages = ()
+        if self._jobs and self._process is None:
+            self.start()
 
-    def _answer(self, request: bytes) -> "Answer":
-        from onnx_conformance.cases.storage.packing import Unpacker
-        from onnx_conformance.runner.backends.answer import NoOutputs, Outputs
+    def _await_answer(self, job: Job) -> "Answer":
+        from onnx_conformance.runner.backends.answer import NoOutputs
+        from onnx_conformance.runner.workers.replies import answer_of
 
-        process = self._process
-        if process.state == "timed out":
-            return NoOutputs(
-                "timeout", f"no answer in {self._limits.seconds:g} s", process.last_output
-            )
-        if process.state == "died":
-            crash = NoOutputs("crash", f"it {self._ending()}", process.last_output, self._signal())
-            if self._served > 1 and not self._crashes_alone(request):
-                doubt = "but not when run again in a new process: an earlier case may be the cause"
-                return replace(crash, message=f"{crash.message}, {doubt}")
-            return crash
-        reply = Unpacker(process.reply)
-        if "problem" in reply.header:
-            raise self._cannot_start(reply.header["problem"])
-        if "failure" in reply.header:
-            return self._with_output(NoOutputs(**reply.header["failure"]))
-        return Outputs(
-            list(map(reply.values, reply.header["outputs"])), reply.header["lowered_opset"]
-        )
+        process = self.await_start()
+        deadline = time.monotonic() + self._limits.seconds
+        try:
+            replies = [process.receive(deadline) for _ in job.messages]
+            self._has_served = True
+            return answer_of(self.spec, replies, process.printed)
+        except BackendError as error:
+            raise self._cannot_start(str(error)) from None
+        except TimeoutError:
+            failure = NoOutputs("timeout", f"no answer in {self._limits.seconds:g} s")
+        except ProtocolBroken as error:
+            failure = NoOutputs("error", _stopped(process, error))
+        except Died:
+            code = process.exit_code
+            failure = NoOutputs("crash", ending(code), signal=signal_name(code))
+        self._kill()
+        raise _Lost(replace(failure, last_output=process.printed.at_the_end()))
 
-    def _with_output(self, failure: "NoOutputs") -> "NoOutputs":
-        """Some runtimes print the cause of an error, and a program has no other way to give it."""
-        printed = self._process.last_output
-        if self.spec.is_command and printed and failure.status != "crash":
-            last_line = printed.splitlines()[-1][-_QUOTED:]
-            failure = replace(failure, message=f"{failure.message}: {last_line}")
-        return failure if failure.status == "unsupported" else replace(failure, last_output=printed)
+    def drop_jobs(self) -> None:
+        """Give up the open jobs, and with them a process that may hang in one."""
+        if self._jobs:
+            self._jobs.clear()
+            self._kill()
 
-    def _crashes_alone(self, request: bytes) -> bool:
-        self.await_start()
-        self._submit(request)
-        wait_for([self._process])
-        return self._process.state == "died"
+    def _kill(self) -> None:
+        process, self._process, self._is_ready = self._process, None, False
+        if process:
+            process.kill()
+
+    def begin_closing(self) -> None:
+        self.drop_jobs()
+        if self._process:
+            self._process.end_input()
+
+    def close(self) -> str:
+        """Let the process end by itself, and say what is wrong with how it did, if anything."""
+        self.begin_closing()
+        process = self._process if self._is_ready else None
+        try:
+            has_ended = process is not None and process.has_ended(_EXIT_SECONDS)
+        finally:
+            self._kill()
+        if process and not has_ended:
+            self.warning = f"it was killed, {_EXIT_SECONDS:g} s after its last case"
+        elif process and (process.exit_code or process.ended_unasked):
+            printed = process.printed.at_the_end()
+            return f"{ending(process.exit_code)} after its last case\n{printed}".strip()
+        return ""
 
 
-class Request:
-    """A model on its way through several workers at once. They never see expected values."""
-
-    def __init__(self, workers: Sequence[Worker], model: bytes, feeds: "Feeds") -> None:
-        from onnx_conformance.cases.storage.packing import Packer
-
-        packer = Packer()
-        packed = [packer.values(inputs) for inputs in feeds]
-        self._request = packer.pack({"model": packer.blob(model), "feeds": packed})
-        self._is_started = False
-        self.workers = workers
-
-    def start(self) -> None:
-        if self._is_started:
-            return
-        for worker in self.workers:
-            worker.await_start()
-        for worker in self.workers:
-            worker._submit(self._request)
-        self._is_started = True
-
-    def answers(self) -> list[tuple[BackendSpec, "Answer"]]:
-        self.start()
-        wait_for([worker._process for worker in self.workers])
-        return [(worker.spec, worker._answer(self._request)) for worker in self.workers]
+def _stopped(process: WorkerProcess, error: Exception) -> str:
+    if isinstance(error, Died):
+        return ending(process.exit_code)
+    return (
+        "it did not answer in time"
+        if isinstance(error, TimeoutError)
+        else f"it broke the protocol: {error}"
+    )

@@ -6,14 +6,12 @@ import numpy as np
 import onnx
 import pytest
 from minilm import minilm_inputs, minilm_path
-from nodes import assert_same
+from nodes import assert_same, onnxruntime_outputs
 
 from onnx_conformance.cases.models.building import as_value
 from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.values import to_operand
-from onnx_conformance.runner.backends.loading import start_driver
-from onnx_conformance.runner.backends.spec import BackendSpec
 
 pytestmark = pytest.mark.real_models
 
@@ -76,8 +74,7 @@ def floats_in(value):
 def assert_model_like_onnxruntime(model, inputs):
     feeds = [tuple(map(as_value, inputs))]
     [ours] = run_reference(model, feeds)
-    driver = start_driver(BackendSpec.parse("onnxruntime,optimization=none"))
-    [theirs] = driver.run(model.SerializeToString(), feeds).by_data_set
+    theirs = onnxruntime_outputs(model, feeds[0])
     for own, other in zip(ours, theirs, strict=True):
         assert_same(to_operand(own), to_operand(other), rtol=1e-4, atol=2e-5)
         print("largest difference:", np.abs(floats_in(own) - floats_in(other)).max(initial=0))

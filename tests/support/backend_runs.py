@@ -9,9 +9,12 @@ import numpy as np
 import onnx
 from commands import heed_ctrl_c
 
-from onnx_conformance.cases.case import Case, DataSet
+from onnx_conformance.cases.case import Case, DataSet, Entry, Subject
 from onnx_conformance.cases.models.building import as_value
 from onnx_conformance.cases.storage.folder_writer import case_files, write_files
+from onnx_conformance.runner.backends.spec import BackendSpec
+from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.workers.worker import Limits
 
 X = np.array([1, -2], np.float32)
 NEG = "(float[2] x) => (float[2] y) {y = Neg(x)}"
@@ -23,6 +26,19 @@ def text_case(graph, *data_sets, opset=18, ir=8, name="g"):
     model = onnx.parser.parse_model(f"{header} {name} {graph}")
     pairs = ([tuple(map(as_value, values)) for values in pair] for pair in data_sets)
     return Case(model.SerializeToString(), tuple(DataSet(*pair) for pair in pairs))
+
+
+def entry_of(name, case):
+    return Entry(f"cases/{name}", Subject.of(case.model), lambda: case)
+
+
+def run_cases(backend, cases, *, limits=None, retries=None):
+    """The results by name, without pytest's process around them."""
+    entries = [entry_of(*pair) for pair in cases.items()]
+    with Pipeline(
+        BackendSpec.parse(backend), None, limits or Limits(), retries=retries
+    ) as pipeline:
+        return {each.name: pipeline.run(each, entries[i + 1 :]) for i, each in enumerate(entries)}
 
 
 def write_cases(folder, **cases):

@@ -1,5 +1,6 @@
 """Run one node on the reference, or on onnxruntime as an independent witness."""
 
+import atexit
 from functools import cache
 
 import numpy as np
@@ -10,9 +11,11 @@ from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.native import to_native
 from onnx_conformance.kernels.value_types import TensorType
 from onnx_conformance.kernels.values import to_operand, type_of
-from onnx_conformance.runner.backends.loading import start_driver
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import compare
+from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.workers.worker import Limits
 
 
 def _reference_values(call, outputs):
@@ -28,7 +31,15 @@ def ref(op, opset, inputs, *, outputs=None, domain="", **attributes):
 
 @cache
 def _onnxruntime():
-    return start_driver(BackendSpec.parse("onnxruntime,optimization=none"))
+    pipeline = Pipeline(BackendSpec.parse("onnxruntime,optimization=none"), None, Limits())
+    atexit.register(pipeline.close)
+    return pipeline
+
+
+def onnxruntime_outputs(model, inputs):
+    answer = _onnxruntime().ask(model.SerializeToString(), [inputs])
+    assert isinstance(answer, Outputs), answer
+    return answer.by_data_set[0]
 
 
 def assert_like_onnxruntime(
@@ -37,7 +48,7 @@ def assert_like_onnxruntime(
     call = NodeCall(op, opset, inputs, attributes, domain)
     ours = _reference_values(call, outputs)
     model = call.model([type_of(value) for value in ours])
-    theirs = _onnxruntime().run(model.SerializeToString(), [call.feeds()]).by_data_set[0]
+    theirs = onnxruntime_outputs(model, call.feeds())
     _assert_values(ours, theirs, Tolerance(rtol, atol))
 
 

@@ -1,8 +1,6 @@
 """A program in any language, run once for each case folder."""
 
 import os
-import shlex
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -16,9 +14,10 @@ from onnx_conformance.cases.storage.value_files import read_value
 from onnx_conformance.kernels.errors import InvalidInput, require
 from onnx_conformance.kernels.value_types import type_from_proto
 from onnx_conformance.kernels.values import Value
-from onnx_conformance.runner.backends.answer import NoOutputs, Outputs, signal_name
+from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.driver import ProgramFailed
-from onnx_conformance.runner.backends.spec import COMMAND_PREFIX, BackendError, BackendSpec
+from onnx_conformance.runner.backends.exits import ending, signal_name
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 _PLACEHOLDER = "{case}"
 _UNSUPPORTED = 77  # a skipped test, as Automake and Meson have it
@@ -46,22 +45,19 @@ class Command:
                 return Outputs([_outputs(each, case.model) for each in data_sets])
             except InvalidInput as error:
                 problem = str(error).replace(f"{folder}{os.sep}", "")
-                raise ProgramFailed(NoOutputs("error", problem)) from None
+                raise ProgramFailed("error", problem) from None
 
     def _execute(self, folder: Path) -> None:
         """It shares our output, memory cap and process group, and so ends when we are ended."""
         words = [word.replace(_PLACEHOLDER, str(folder)) for word in self._words]
         try:
-            code = subprocess.call(words)
+            code = subprocess.call(words, stdin=subprocess.DEVNULL)
         except OSError as error:
             raise BackendError(f"{words[0]}: {error.strerror}") from None
-        if code < 0:
-            name = signal_name(code)
-            raise ProgramFailed(NoOutputs("crash", f"it died of {name}", signal=name))
         if code == _UNSUPPORTED:
-            raise ProgramFailed(NoOutputs("unsupported", "it declined"))
+            raise ProgramFailed("unsupported", "it declined")
         if code:
-            raise ProgramFailed(NoOutputs("error", f"it exited with {code}"))
+            raise ProgramFailed("crash" if signal_name(code) else "error", ending(code))
 
 
 def _outputs(folder: Path, model: onnx.ModelProto) -> tuple[Value, ...]:
@@ -82,15 +78,4 @@ def _outputs(folder: Path, model: onnx.ModelProto) -> tuple[Value, ...]:
 
 
 def start(spec: BackendSpec) -> Command:
-    try:
-        words = shlex.split(spec.target.removeprefix(COMMAND_PREFIX))
-    except ValueError as error:
-        raise BackendError(f"its command line cannot be split: {error}") from None
-    if not words:
-        raise BackendError(f"name a program, as in '{COMMAND_PREFIX}PROGRAM ARGUMENTS'")
-    if shutil.which(words[0]) is None:
-        raise BackendError(
-            f"there is no executable {words[0]!r}; one that is not on PATH needs its path, "
-            "as in ./PROGRAM"
-        )
-    return Command(words)
+    return Command(spec.program())

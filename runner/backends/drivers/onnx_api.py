@@ -12,11 +12,11 @@ import onnx
 
 from onnx_conformance.cases.case import Feeds
 from onnx_conformance.kernels.errors import Unsupported
-from onnx_conformance.kernels.native import to_native
-from onnx_conformance.kernels.values import to_operand
+from onnx_conformance.kernels.native import from_native, to_native
+from onnx_conformance.kernels.value_types import type_from_proto
+from onnx_conformance.kernels.values import Value, to_operand, to_value
 from onnx_conformance.runner.backends.answer import Outputs
 from onnx_conformance.runner.backends.built_in import BUILT_IN
-from onnx_conformance.runner.backends.driver import output_values
 from onnx_conformance.runner.backends.spec import ENTRY_POINT_GROUP, BackendError, BackendSpec
 
 
@@ -40,7 +40,7 @@ class OnnxApi:
             outputs = []
             for inputs in feeds:
                 natives = prepared.run([to_native(to_operand(value)) for value in inputs])
-                outputs.append(output_values(_listed(natives, declared), declared))
+                outputs.append(_output_values(_listed(natives, declared), declared))
         except unittest.SkipTest as skip:  # onnx's BackendIsNotSupposedToImplementIt is one
             raise Unsupported(str(skip)) from None
         return Outputs(outputs)
@@ -49,11 +49,23 @@ class OnnxApi:
 def _listed(outputs: Any, model: onnx.ModelProto) -> list[Any]:
     if isinstance(outputs, Mapping):
         names = [info.name for info in model.graph.output]
-        extra = [value for name, value in outputs.items() if name not in names]
-        return [outputs[name] for name in names if name in outputs] + extra
+        known = [outputs[name] for name in names if name in outputs]
+        extra = [name for name in outputs if name not in names]
+        if extra and len(known) < len(names):  # or it would take the place of the missing one
+            raise ValueError(f"the model has no output {extra[0]!r}; it has {', '.join(names)}")
+        return known + [outputs[name] for name in extra]
     if not isinstance(outputs, list | tuple):
         raise TypeError(f"run() must return a list of outputs, not a {type(outputs).__name__}")
     return list(outputs)
+
+
+def _output_values(natives: list[Any], model: onnx.ModelProto) -> tuple[Value, ...]:
+    """A backend's outputs as they are, however many it gave."""
+    declared = [type_from_proto(info.type) for info in model.graph.output]
+    return tuple(
+        to_value(from_native(native, declared[index] if index < len(declared) else None))
+        for index, native in enumerate(natives)
+    )
 
 
 def start(spec: BackendSpec) -> OnnxApi:
@@ -81,5 +93,5 @@ def _import(target: str, registered: list[str]) -> Any:
                 raise  # the module is there, and something that it imports is not
     raise BackendError(
         f"unknown backend. Available: {', '.join([*BUILT_IN, *registered])}, any importable "
-        "module or module:attribute with the onnx.backend API, and command:PROGRAM"
+        "module or module:attribute with the onnx.backend API, server:PROGRAM and command:PROGRAM"
     )

@@ -1,175 +1,228 @@
-"""onnxruntime, around the faults of its Python binding."""
+"""Runs models on onnxruntime, around the faults of its Python binding."""
+
+from __future__ import annotations
 
 import ctypes
+import importlib
 import os
-import re
-from collections.abc import Sequence
+import pkgutil
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-import onnx
-
-from onnx_conformance.cases.case import Feeds
-from onnx_conformance.cases.models.lowering import lowerings, means_the_same, opset_before
-from onnx_conformance.kernels.compiler import opsets_of
-from onnx_conformance.kernels.datatypes import BY_TYPE_STRING, DataType
-from onnx_conformance.kernels.errors import Unsupported
-from onnx_conformance.kernels.native import to_native
-from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.values import MapValue, Value, tensors_in, to_operand
-from onnx_conformance.runner.backends.answer import Outputs
-from onnx_conformance.runner.backends.driver import (
-    LoweredRunFailed,
-    choice,
-    declining,
-    named_inputs,
-    output_values,
-    require_options,
-)
-from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import onnxruntime
+import numpy as np
 
 _CPU = "CPUExecutionProvider"
 _LEVELS = {
-    "none": "DISABLE_ALL",
-    "basic": "ENABLE_BASIC",
-    "extended": "ENABLE_EXTENDED",
-    "all": "ENABLE_ALL",
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
 }
-_OLDEST_OPSET = 7  # onnxruntime promises nothing before it
-
-# Its exception classes do not tell declining from failing, so its messages have to.
-_DECLINES = (
-    "Could not find an implementation",
-    "Failed to find kernel",
-    "is till opset",
-    "Unsupported model IR version",
-    "is not a registered function/op",
-    "not currently registered or supported",
-    "No Op registered",
-    "fallback to CPU EP has been explicitly disabled",
-    "Failed to construct locale",  # this machine's lack, not the runtime's fault
-    "Numpy_type",
-    "No corresponding Numpy type",
-    "Unable to handle object",
-)
-_NEWEST_OPSET = re.compile(r"ai\.onnx is till opset (\d+)")
-_MISSING_KERNEL = re.compile(r"(?:an implementation for|find kernel for) (\w+)\(")
+_NO_FALLBACK = "session.disable_cpu_ep_fallback"
+_DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"
+_NARROW = ("(bfloat16", "(float8", "(float6", "(float4", "int4)", "int2)")
+_PLUGIN = "onnxruntime_ep_"
 
 
-class OnnxRuntime:
-    def __init__(self, spec: BackendSpec) -> None:
-        require_options(spec.options, ("provider", "optimization", "lower"))
-        self.version: str = onnxruntime.__version__
-        self._provider = _provider(spec.options.get("provider", _CPU))
-        self._may_lower = choice(spec.options, "lower", {"on": True, "off": False}, "on")
-        level = choice(spec.options, "optimization", _LEVELS, "all")
-        settings = self._settings = onnxruntime.SessionOptions()
-        settings.graph_optimization_level = getattr(
-            onnxruntime.GraphOptimizationLevel, f"ORT_{level}"
-        )
-        settings.intra_op_num_threads = settings.inter_op_num_threads = 1
+def _clash() -> str:
+    """Its packages share one folder, so that each overwrites the one before."""
+    for folder in map(Path, sys.path):
+        records = sorted(folder.glob("onnxruntime*.dist-info/RECORD"))
+        owners = [each for each in records if b"onnxruntime/__init__.py" in each.read_bytes()]
+        names = [each.parent.name.partition("-")[0].replace("_", "-") for each in owners]
+        if len(names) > 1:
+            return (
+                f"the packages {' and '.join(names)} have overwritten each other in {folder}. "
+                "Give the one that you want an environment of its own, and name that with python="
+            )
+    return ""
+
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+try:
+    import onnxruntime as ort
+except Exception as _error:
+    if _clash():
+        raise ValueError(f"{_error}; {_clash()}") from _error
+    raise
+
+
+class Driver:
+    def __init__(self, options: dict[str, str]) -> None:
+        self.version: str = ort.__version__
+        self.warning = _clash()
+        ort.set_default_logger_severity(4)
+        self._options, self._library = options, options.get("library")
+        if self._library and not Path(self._library).expanduser().is_file():
+            raise ValueError(f"there is no library {self._library}")
+        self._devices: list[Any] = []  # of a plugin
+        self._provider = self._find_provider(options.get("provider", _CPU))
+        level = options.get("optimization", "all")
+        self._settings = self._session_options(level)
+        self._unoptimised = self._session_options("none") if level != "none" else None
+
+    def _find_provider(self, name: str) -> str:
+        short = name.lower().removesuffix("executionprovider")
+        wanted, built_in = f"{short}executionprovider", ort.get_available_providers()
+        for provider in built_in:
+            if provider.lower() == wanted:
+                return str(provider)
+        plugins = [each.name for each in pkgutil.iter_modules() if each.name.startswith(_PLUGIN)]
+        path = None
+        if _PLUGIN + short in plugins and not self._library:
+            path = importlib.import_module(_PLUGIN + short).get_library_path()
+        elif self._library:
+            path, self._library = str(Path(self._library).expanduser().resolve()), None
+        if path is None:
+            known = ", ".join([*built_in, *(each.removeprefix(_PLUGIN) for each in plugins)])
+            problem = f"there is no provider {name!r}; this build has {known}"
+            raise ValueError("; ".join(filter(None, (problem, self.warning))))
+        ort.register_execution_provider_library(name, path)
+        devices = ort.get_ep_devices()
+        self._devices = [each for each in devices if each.ep_name.lower() in (short, wanted)][:1]
+        if not self._devices:
+            found = ", ".join(sorted({each.ep_name for each in devices}))
+            raise ValueError(f"{path} found no device for {name!r}; there are some for {found}")
+        return str(self._devices[0].ep_name)
+
+    def _with_prefix(self, prefix: str) -> dict[str, str]:
+        given = self._options.items()
+        return {key.removeprefix(prefix): value for key, value in given if key.startswith(prefix)}
+
+    def _session_options(self, level: str) -> Any:
+        settings = ort.SessionOptions()
+        settings.intra_op_num_threads = int(self._options.get("threads", 1))
+        settings.inter_op_num_threads = 1
         settings.log_severity_level = 4
-        onnxruntime.set_default_logger_severity(4)
+        entries = {}
+        for key, value in self._with_prefix("session.").items():
+            if hasattr(settings, key):
+                setattr(settings, key, _converted(key, value, getattr(settings, key)))
+            else:
+                entries[key if "." in key else f"session.{key}"] = value
+        if level == "none" or "session.graph_optimization_level" not in self._options:
+            settings.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[level])
         if self._provider != _CPU:
-            settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-            settings.add_session_config_entry(
-                "optimization.disable_specified_optimizers", "ConstantFolding"
-            )
+            if entries.setdefault(_NO_FALLBACK, "1") != "1":
+                raise ValueError(f"what falls back to the CPU says nothing of {self._provider}")
+            folding = filter(None, (entries.get(_DISABLED_OPTIMIZERS), "ConstantFolding"))
+            entries[_DISABLED_OPTIMIZERS] = ";".join(folding)  # which the CPU would do
+        for key, value in entries.items():
+            settings.add_session_config_entry(key, value)
+        if self._library:
+            settings.register_custom_ops_library(str(Path(self._library).expanduser().resolve()))
+        if self._devices:
+            settings.add_provider_for_devices(self._devices, self._with_prefix("provider."))
+        return settings
 
-    def run(self, model: bytes, feeds: Feeds) -> Outputs:
-        original = onnx.ModelProto.FromString(model)
+    def load(self, model: bytes, signature: Any) -> Callable[[dict[str, Any]], list[Any]]:
+        if self._provider != _CPU and set(signature["operators"]) <= {"Constant"}:
+            raise NotImplementedError(f"there is no node for {self._provider} to run")
         try:
-            session = self._session(original)
-        except Unsupported as refusal:
-            if self._may_lower and (answer := self._run_lowered(original, feeds, str(refusal))):
-                return answer
-            raise
-        return Outputs([_run(session, original, inputs) for inputs in feeds])
-
-    def _run_lowered(self, model: onnx.ModelProto, feeds: Feeds, refusal: str) -> Outputs | None:
-        newest, missing = _NEWEST_OPSET.search(refusal), _MISSING_KERNEL.search(refusal)
-        opset = int(newest[1]) if newest else opset_before(model, missing[1] if missing else "")
-        if not _OLDEST_OPSET <= opset < opsets_of(model).get("", 0):
-            return None
-        same = (each for each in lowerings(model, opset) if means_the_same(model, each, feeds))
-        if (lowered := next(same, None)) is None:
-            return None
-        try:
-            session = self._session(lowered)
-            return Outputs([_run(session, lowered, inputs) for inputs in feeds], opset)
-        except Unsupported as again:
-            return self._run_lowered(lowered, feeds, str(again))
+            session = self._session(model, self._settings)
         except Exception as error:
-            raise LoweredRunFailed(opset) from error
+            # Whether the optimiser is to blame shows only once there are inputs.
+            return partial(self._fail, error, model)
 
-    def _session(self, model: onnx.ModelProto) -> Any:
-        with declining(_DECLINES):
-            session = onnxruntime.InferenceSession(
-                model.SerializeToString(), self._settings, [self._provider], enable_fallback=False
-            )
-        if self._provider != _CPU:
-            if session.get_providers()[0] != self._provider:
-                raise Unsupported(f"{self._provider} did not start, and the CPU would have run it")
-            if all(node.op_type == "Constant" for node in model.graph.node):
-                raise Unsupported(f"there is no node for {self._provider} to run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
+            try:
+                return _run(session, inputs)
+            except Exception as error:
+                return self._fail(error, model, inputs)
+
+        return run
+
+    def _fail(self, error: Exception, model: bytes, inputs: dict[str, Any]) -> list[Any]:
+        if self._unoptimised is None or isinstance(error, NotImplementedError):
+            raise error
+        try:
+            _run(self._session(model, self._unoptimised), inputs)
+        except Exception:
+            raise error from None
+        raise RuntimeError(f"it fails only with its optimiser: {error}")
+
+    def _session(self, model: bytes, settings: Any) -> Any:
+        providers = None if self._devices else [(self._provider, self._with_prefix("provider."))]
+        session = ort.InferenceSession(model, settings, providers, enable_fallback=False)
+        if session.get_providers()[0] != self._provider:
+            raise NotImplementedError(f"{self._provider} did not start, and the CPU would run it")
+        session.disable_fallback()
         return session
 
 
-def _provider(name: str) -> str:
-    available: list[str] = onnxruntime.get_available_providers()
-    for provider in available:
-        if provider.lower() in (name.lower(), f"{name.lower()}executionprovider"):
-            return provider
-    raise BackendError(f"there is no provider {name!r}; this build has {', '.join(available)}")
+def _converted(key: str, text: str, default: Any) -> Any:
+    """To the type that this attribute of SessionOptions has."""
+    names = getattr(default, "__members__", None)
+    if isinstance(default, bool):
+        names = {"1": True, "0": False, "TRUE": True, "FALSE": False, "ON": True, "OFF": False}
+    if names is None:
+        return type(default)(text)
+    if text.upper() not in names:
+        raise ValueError(f"session.{key} must be one of {', '.join(names)}, not {text!r}")
+    return names[text.upper()]
 
 
-def _run(session: Any, model: onnx.ModelProto, inputs: Sequence[Value]) -> tuple[Value, ...]:
-    if any(isinstance(x, MapValue) and x.values.data_type is not DataType.FLOAT for x in inputs):
-        raise Unsupported("its Python binding carries only maps of floats")
-    named = named_inputs(model, inputs)
-    given: list[Tensor] = [tensor for value in inputs for tensor in tensors_in(value)]
+def _run(session: Any, inputs: dict[str, Any]) -> list[Any]:
+    given = [item for x in inputs.values() for item in (x if isinstance(x, list) else [x])]
     returned = [output.type for output in session.get_outputs()]
-    narrow = (each.type_string for each in DataType if each >= DataType.BFLOAT16)
-    has_narrow = any(tensor.data_type >= DataType.BFLOAT16 for tensor in given) or any(
-        name in output for name in narrow for output in returned
-    )
-    if not has_narrow:
-        if not all(_is_utf8(raw) for tensor in given for raw in tensor.strings):
-            raise Unsupported("its Python binding carries only UTF-8 strings")
-        natives = {name: to_native(to_operand(value)) for name, value in named.items()}
-        with declining(_DECLINES):
-            return output_values(session.run(None, natives), model)
-    # `run` corrupts the narrow types, and OrtValues carry nothing but numeric tensors.
-    numeric = {name for name, each in BY_TYPE_STRING.items() if each is not DataType.STRING}
-    tensors = {name: x for name, x in named.items() if isinstance(x, Tensor) and not x.strings}
-    if len(tensors) < len(named) or not numeric.issuperset(returned):
-        raise Unsupported(
+    is_narrow = any(name in output for output in returned for name in _NARROW)
+    if not is_narrow and not any(isinstance(x, tuple) for x in given):
+        natives = {name: _to_native(value) for name, value in inputs.items()}
+        return list(map(_from_native, session.run(None, natives)))
+    # `run` corrupts the types that numpy lacks, and OrtValues carry nothing but numeric tensors.
+    if not all(map(_is_numeric, inputs.values())) or not all(
+        output.startswith("tensor(") and "string" not in output for output in returned
+    ):
+        raise NotImplementedError(
             "its Python binding cannot carry narrow types beside strings or sequences"
         )
-    with declining(_DECLINES):
-        values = {name: _to_ort_value(tensor) for name, tensor in tensors.items()}
-        return tuple(map(_from_ort_value, session.run_with_ort_values(None, values)))
+    values = {name: _to_ort_value(value) for name, value in inputs.items()}
+    return list(map(_from_ort_value, session.run_with_ort_values(None, values)))
 
 
-def _is_utf8(raw: bytes) -> bool:
-    return raw.decode("utf-8", "ignore").encode() == raw
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, tuple) or (isinstance(value, np.ndarray) and value.dtype != object)
 
 
-def _to_ort_value(tensor: Tensor) -> Any:
-    value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(tensor.shape, tensor.data_type.value)
-    if value.tensor_size_in_bytes() != tensor.byte_size:
-        raise Unsupported(f"its Python binding does not lay out {tensor.data_type} as ONNX does")
-    ctypes.memmove(value.data_ptr(), bytes(tensor.data), tensor.byte_size)
+def _to_native(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_to_native, value))
+    if isinstance(value, dict):
+        if not all(isinstance(item, np.float32) for item in value.values()):
+            raise NotImplementedError("its Python binding carries only maps of floats")
+        _require_utf8(value)
+        return {key: float(item) for key, item in value.items()}
+    if value is not None and value.dtype == object:
+        _require_utf8(value.flat)
     return value
 
 
-def _from_ort_value(value: Any) -> Tensor:
+def _require_utf8(items: Any) -> None:
+    if any(isinstance(x, str) and x.encode("utf-8", "ignore").decode() != x for x in items):
+        raise NotImplementedError("its Python binding carries only UTF-8 strings")
+
+
+def _from_native(value: Any) -> Any:
+    if isinstance(value, dict):  # it widens the floats of a map
+        return {key: np.float32(x) if isinstance(x, float) else x for key, x in value.items()}
+    return list(map(_from_native, value)) if isinstance(value, list) else value
+
+
+def _to_ort_value(tensor: Any) -> Any:
+    if isinstance(tensor, np.ndarray):
+        return ort.OrtValue.ortvalue_from_numpy(tensor)
+    code, shape, data = tensor
+    value = ort.OrtValue.ortvalue_from_shape_and_type(shape, code)
+    if value.tensor_size_in_bytes() != len(data):
+        raise NotImplementedError(f"its Python binding does not lay out type {code} as ONNX does")
+    ctypes.memmove(value.data_ptr(), data, len(data))
+    return value
+
+
+def _from_ort_value(value: Any) -> Any:
     size = value.tensor_size_in_bytes()
     data = ctypes.string_at(value.data_ptr(), size) if size else b""
-    return Tensor.from_bytes(DataType.from_code(value.element_type()), value.shape(), data)
-
-
-def start(spec: BackendSpec) -> OnnxRuntime:
-    return OnnxRuntime(spec)
+    return value.element_type(), tuple(value.shape()), data

@@ -1,74 +1,73 @@
-"""OpenVINO, asked for accuracy rather than speed."""
+"""Runs models on OpenVINO, which is asked for accuracy rather than speed."""
+
+from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-import onnx
-
-from onnx_conformance.cases.case import Feeds
-from onnx_conformance.kernels.datatypes import DataType
-from onnx_conformance.kernels.errors import Unsupported
-from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.values import Value
-from onnx_conformance.runner.backends.answer import Outputs
-from onnx_conformance.runner.backends.binding import named_tensors, require_carried
-from onnx_conformance.runner.backends.driver import declining, require_options
-from onnx_conformance.runner.backends.spec import BackendSpec
 
 # Importing openvino sends an event if this module can be imported; None forbids that.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino  # noqa: E402
+import openvino as ov  # noqa: E402
 
-_TYPES = {
-    DataType.BOOL: "boolean",
-    DataType.STRING: "string",
-    DataType.FLOAT16: "f16",
-    DataType.FLOAT: "f32",
-    DataType.DOUBLE: "f64",
-    DataType.BFLOAT16: "bf16",
-    DataType.FLOAT8E4M3FN: "f8e4m3",
-    DataType.FLOAT8E5M2: "f8e5m2",
-    DataType.FLOAT8E8M0: "f8e8m0",
-    DataType.FLOAT4E2M1: "f4e2m1",
-    **{t: f"{t.family[0]}{t.bits}" for t in DataType if t.is_integer and t.bits >= 4},
-}
-_ELEMENT_TYPES = {ours: getattr(openvino.Type, name) for ours, name in _TYPES.items()}
-_SETTINGS = {
-    "INFERENCE_PRECISION_HINT": "f32",
-    "EXECUTION_MODE_HINT": "ACCURACY",
-    "INFERENCE_NUM_THREADS": 1,
-}
-_DECLINES = (
-    "No conversion rule found for operations",
-    "is not supported",
-    "is only supported for",
-    "plug-in doesn't support",
-    r"\b[Uu]nsupported ",
+# In the order of ONNX's type numbers.
+_NAMES = (
+    "- f32 u8 i8 u16 i16 i32 i64 string boolean f16 f64 u32 u64 - - "
+    "bf16 f8e4m3 - f8e5m2 - u4 i4 f4e2m1 f8e8m0"
 )
+_TYPES = {
+    code: getattr(ov.Type, name)
+    for code, name in enumerate(_NAMES.split())
+    if hasattr(ov.Type, name)
+}
+_STRING = 8
+_PRECISIONS = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 
 
-class OpenVino:
-    def __init__(self) -> None:
-        self.version: str = openvino.__version__
-        self._core = openvino.Core()
+class Driver:
+    def __init__(self, options: dict[str, str]) -> None:
+        self.version: str = ov.__version__
+        self._core = ov.Core()
+        self._device = options.get("device", "CPU").upper()
+        precision = options.get("precision", "f32")
+        self._settings: dict[str, Any] = {
+            "INFERENCE_PRECISION_HINT": _PRECISIONS.get(precision, precision),
+            "EXECUTION_MODE_HINT": "ACCURACY",
+        }
+        if self._device == "CPU":
+            self._settings["INFERENCE_NUM_THREADS"] = int(options.get("threads", 1))
+            return
+        available = self._core.available_devices
+        if self._device not in {*available, *(name.partition(".")[0] for name in available)}:
+            # Nor AUTO or HETERO, which would hand a model to the CPU without a word.
+            raise ValueError(f"there is no device {self._device!r}; it has {', '.join(available)}")
+        if "threads" in options:
+            raise ValueError("only the CPU has threads")
+        known = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
+        if "precision" not in options:  # a device may have only one
+            self._settings = {k: v for k, v in self._settings.items() if known.get(k) == "RW"}
 
-    def run(self, model: bytes, feeds: Feeds) -> Outputs:
-        proto = onnx.ModelProto.FromString(model)
-        require_carried(proto.graph.output, _TYPES)
-        named = [named_tensors(proto, inputs, _TYPES) for inputs in feeds]
-        with declining(_DECLINES):
-            compiled = self._core.compile_model(self._core.read_model(model), "CPU", _SETTINGS)
-            return Outputs([_run(compiled, tensors) for tensors in named])
+    def load(self, model: bytes, signature: Any) -> Callable[[dict[str, Any]], list[Any]]:
+        for value in (*signature["outputs"], *signature["inputs"]):
+            if value["kind"] not in ("tensor", "") or value["type"] not in (0, *_TYPES):
+                raise NotImplementedError(f"its Python binding carries no {value['description']}")
+        if self._device != "CPU" and not signature["inputs"]:
+            raise NotImplementedError(
+                f"the CPU would fold the model, and {self._device} run nothing"
+            )
+        graph = self._core.read_model(model)
+        return partial(_run, self._core.compile_model(graph, self._device, self._settings))
 
 
-def _run(compiled: Any, tensors: Mapping[str, Tensor]) -> tuple[Value, ...]:
+def _run(compiled: Any, inputs: dict[str, Any]) -> list[Any]:
     request = compiled.create_infer_request()
-    for index, name in enumerate(_input_names(compiled, list(tensors))):
-        request.set_input_tensor(index, _to_openvino(tensors[name]))
+    for index, name in enumerate(_input_names(compiled, list(inputs))):
+        request.set_input_tensor(index, _to_openvino(inputs[name]))
     request.infer(share_outputs=True)
-    return tuple(_from_openvino(request.get_output_tensor(i)) for i in range(len(compiled.outputs)))
+    return [_from_openvino(request.get_output_tensor(i)) for i in range(len(compiled.outputs))]
 
 
 def _input_names(compiled: Any, names: list[str]) -> list[str]:
@@ -80,36 +79,40 @@ def _input_names(compiled: Any, names: list[str]) -> list[str]:
         known = port.get_names() | {port.get_node().get_friendly_name()}
         matches = [name for name in names if name in known]
         if len(matches) != 1:
-            raise Unsupported(f"its binding does not tell which input it calls {min(known)!r}")
+            raise NotImplementedError(
+                f"its binding does not tell which input it calls {min(known)!r}"
+            )
         found += matches
     return found
 
 
-def _to_openvino(tensor: Tensor) -> Any:
-    if tensor.data_type is DataType.STRING:
-        if any(b"\0" in raw for raw in tensor.strings):
-            raise Unsupported("its Python binding cuts strings at a NUL")
-        return openvino.Tensor(np.array(tensor.strings, np.bytes_).reshape(tensor.shape))
-    made = openvino.Tensor(_ELEMENT_TYPES[tensor.data_type], openvino.Shape(tensor.shape))
-    if tensor.byte_size:
-        _octets(made)[:] = np.frombuffer(tensor.data, np.uint8)
+def _to_openvino(value: Any) -> Any:
+    if isinstance(value, tuple) and value[0] in _TYPES:
+        element_type, shape, data = _TYPES[value[0]], value[1], value[2]
+    elif not isinstance(value, np.ndarray) or value.dtype.kind == "c":
+        raise NotImplementedError("its Python binding cannot carry one of the inputs")
+    elif value.dtype == object:
+        texts = [text.encode("utf-8", "surrogateescape") for text in value.flat]
+        if any(b"\0" in raw for raw in texts):
+            raise NotImplementedError("its Python binding cuts strings at a NUL")
+        return ov.Tensor(np.array(texts, np.bytes_).reshape(value.shape))
+    else:
+        element_type, shape, data = ov.Type(value.dtype), value.shape, value.tobytes()
+    made = ov.Tensor(element_type, ov.Shape(shape))
+    if data:
+        _octets(made)[:] = np.frombuffer(data, np.uint8)
     return made
 
 
-def _from_openvino(made: Any) -> Tensor:
+def _from_openvino(made: Any) -> Any:
     """By its bytes, since the arrays that it hands out have the wrong dtype for narrow types."""
-    data_type = next((t for t, its in _ELEMENT_TYPES.items() if its == made.element_type), None)
-    if data_type is None:
+    code = next((code for code, its in _TYPES.items() if its == made.element_type), None)
+    if code is None:
         raise TypeError(f"it returned {made.element_type}, which is no type of the model")
-    if data_type is DataType.STRING:
-        return Tensor.from_numpy(made.bytes_data.reshape(tuple(made.shape)))
-    return Tensor.from_bytes(data_type, made.shape, _octets(made).tobytes() if made.size else b"")
+    if code == _STRING:
+        return made.bytes_data.reshape(tuple(made.shape))
+    return code, tuple(made.shape), _octets(made).tobytes() if made.size else b""
 
 
 def _octets(made: Any) -> Any:
     return made.data.reshape(-1).view(np.uint8)
-
-
-def start(spec: BackendSpec) -> OpenVino:
-    require_options(spec.options, ())
-    return OpenVino()

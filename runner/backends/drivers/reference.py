@@ -9,7 +9,7 @@ from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.registry import builtin_registry
 from onnx_conformance.runner.backends.answer import Outputs
-from onnx_conformance.runner.backends.driver import CaseBreaksSpec, require_options
+from onnx_conformance.runner.backends.driver import CaseBreaksSpec
 from onnx_conformance.runner.backends.spec import BackendSpec
 
 
@@ -25,6 +25,5 @@ class Reference:
             raise CaseBreaksSpec(str(error)) from None
 
 
-def start(spec: BackendSpec) -> Reference:
-    require_options(spec.options, ())
+def start(_: BackendSpec) -> Reference:
     return Reference()

@@ -11,7 +11,6 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 from onnx_conformance.cases.storage.model_files import read_model
@@ -81,7 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
     # The reference cannot be judged by itself, so it alone needs its oracle.
     oracle = None if BackendSpec.parse(arguments.backend).is_reference else "none"
     with (
-        closing(start_pipeline(arguments, oracle)) as pipeline,
+        start_pipeline(arguments, oracle) as pipeline,
         new_folder(arguments.output) as draft,
     ):
         feeds, origin = _inputs(path, arguments)
@@ -133,7 +132,11 @@ def _inputs(path: Path, arguments: argparse.Namespace) -> tuple[list[Value], str
 def _rerun(arguments: argparse.Namespace, *test_ids: str) -> str:
     cases = f"--onnx-cases={arguments.output / CASES_FOLDER}"
     precision = [f"--onnx-precision={arguments.precision}"] if arguments.precision else []
-    return shlex.join(["pytest", f"--backend={arguments.backend}", cases, *precision, *test_ids])
+    retry = (
+        [] if arguments.retry is None else [f"--onnx-retry={','.join(arguments.retry) or 'none'}"]
+    )
+    backend = f"--backend={arguments.backend}"
+    return shlex.join(["pytest", backend, cases, *precision, *retry, *test_ids])
 
 
 def _culprit_line(search: Search, nodes: Sequence[int], result: Result) -> str:

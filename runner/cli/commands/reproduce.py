@@ -21,10 +21,9 @@ from onnx_conformance.reports.output_folder import new_folder, require_unused, s
 from onnx_conformance.reports.results import FAILING, RESULTS_FILE, Result, Verdict, read_results
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.answer import Answer
-from onnx_conformance.runner.backends.built_in import BUILT_IN
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
-from onnx_conformance.runner.judging.judge import expecting, judge_answer, needs_oracle
+from onnx_conformance.runner.judging.judge import POSING, expecting, judge_answer, needs_oracle
 from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
@@ -149,15 +148,21 @@ def _as_judged(
         answer = _answer(fault.witness, case, arguments)
         case = expecting(case, answer, keep_stored=case.expectation.source == "oracle")
     if case.expectation.alternatives:
-        return judge_answer(case, _answer(fault.runtime, case, arguments), precision).case
+        retries = [kind for key, kind in POSING.items() if key in fault.verdict]
+        return judge_answer(case, _answer(fault.runtime, case, arguments, retries), precision).case
     return with_widest_budgets(case, precision)
 
 
-def _answer(spec: BackendSpec, case: Case, arguments: argparse.Namespace) -> Answer:
+def _answer(
+    spec: BackendSpec,
+    case: Case,
+    arguments: argparse.Namespace,
+    retries: Sequence[str] | None = None,
+) -> Answer:
     typed = (BackendSpec.parse(name).name for name in (arguments.backend, arguments.oracle) if name)
-    if spec.target not in BUILT_IN and spec.name not in typed:
+    if spec.chooses_code and spec.name not in typed:
         # A results file may come from anyone, so it cannot choose what code is run.
         raise BackendError(f"it takes a run of {spec.name}; name that with --backend or --oracle")
-    with Pipeline(spec, None, Limits(arguments.timeout)) as pipeline:
+    with Pipeline(spec, None, Limits(arguments.timeout), retries=retries) as pipeline:
         [(_, answer)] = pipeline.request(case, constants=arguments.constants).answers()
     return answer

@@ -6,20 +6,23 @@ from importlib.util import find_spec
 import ml_dtypes
 import numpy as np
 import pytest
-from backend_runs import NEG, X, results_of, statuses, text_case, write_cases
+from backend_runs import NEG, X, results_of, run_cases, statuses, text_case, write_cases
 
 from onnx_conformance.runner.backends.built_in import BUILT_IN
-from onnx_conformance.runner.backends.loading import start_driver
-from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+from onnx_conformance.runner.backends.spec import BackendError
 
 RUNTIMES = list(BUILT_IN)
-EXTRAS = {name: (row.module, row.package) for name, row in BUILT_IN.items() if row.module}
+EXTRAS = {
+    n: (row.module, row.package)
+    for n, row in BUILT_IN.items()
+    if n in ("opencv", "openvino", "tract")
+}
 IMAGE = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
 EMPTY = np.zeros((2, 0, 3), np.int64)
 LONGER = np.float32([3, 4, 5])
 STEPS = range(1, 40)
 
-# Every runtime computes these, so only an driver can get them wrong.
+# Every runtime computes these, so only a driver can get them wrong.
 PLAIN = {
     "scalar": text_case("(float x) => (float y) {y = Neg(x)}", ([np.float32(2)], [np.float32(-2)])),
     "last_axis_like_channels": text_case(
@@ -148,11 +151,9 @@ def test_openvino_cannot_import_its_telemetry(results, folder):
 
 
 @pytest.mark.parametrize("extra", EXTRAS)
-def test_a_missing_extra_says_how_to_install_it(monkeypatch, extra):
+def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch, extra):
     module, package = EXTRAS[extra]
-    monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(
-        sys.modules, f"onnx_conformance.runner.backends.drivers.{extra}_driver", False
-    )
+    (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name={module!r})")
+    monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(BackendError, match=rf"pip install {package}`.*'\.\[{extra}\]'"):
-        start_driver(BackendSpec.parse(extra))
+        run_cases(extra, {})

@@ -3,15 +3,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from backend_runs import NEG, X, results_of, statuses, text_case, write_cases
+from backend_runs import NEG, X, results_of, run_cases, statuses, text_case, write_cases
 
+from onnx_conformance.cases.case import Case, DataSet
 from onnx_conformance.cases.models.building import NodeCall
 from onnx_conformance.cases.models.lowering import lowerings, means_the_same
 from onnx_conformance.kernels.datatypes import DataType
-from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.value_types import TensorType
-from onnx_conformance.runner.backends.loading import start_driver
-from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+from onnx_conformance.runner.backends.spec import BackendError
 
 # This provider has no kernels for standard operators, so it can only fall back to the CPU.
 AZURE = "onnxruntime,provider=azure"
@@ -105,16 +104,20 @@ def test_a_lowering_must_give_the_same_values(axis, is_same):
     [
         ("provider=abacus", "this build has .*CPUExecutionProvider"),
         ("optimization=most", "one of none, basic, extended, all"),
-        ("threads=2", "it has provider, optimization, lower"),
+        ("thread=2", "it has provider, optimization, threads, library, provider.KEY"),
+        ("threads=0", "threads must be from 1"),
+        ("library=absent.so", "there is no library absent.so"),
+        ("session.execution_mode=fast", "one of ORT_SEQUENTIAL, ORT_PARALLEL"),
+        ("python=absent", "no interpreter or environment"),
     ],
 )
 def test_a_wrong_option_lists_the_right_ones(option, hint):
     with pytest.raises(BackendError, match=hint):
-        start_driver(BackendSpec.parse(f"onnxruntime,{option}"))
+        run_cases(f"onnxruntime,{option}", {})
 
 
 def test_a_map_that_its_binding_cannot_carry_is_declined():
     call = NodeCall("DictVectorizer", 1, [{"a": 2}], {"string_vocabulary": ["a"]}, "ai.onnx.ml")
     model = call.model([TensorType(DataType.INT64)]).SerializeToString()
-    with pytest.raises(Unsupported, match="maps of floats"):
-        start_driver(BackendSpec.parse("onnxruntime")).run(model, [call.feeds()])
+    result = run_cases("onnxruntime", {"map": Case(model, (DataSet(call.feeds()),))})["map"]
+    assert result["status"] == "unsupported" and "maps of floats" in result["message"]

@@ -11,7 +11,7 @@ FOLDER = ("--onnx-cases=cases", "--onnx-report=out")
 
 
 def test_scatter_nd_passes_on_both_sides_and_official_cases_are_lowered(tmp_path):
-    output = run_pytest(tmp_path, "--backend", "ref", "--onnx-op=scatternd", "--onnx-report=out")
+    run_pytest(tmp_path, "--backend", "ref", "--onnx-op=scatternd", "--onnx-report=out")
     run, results = read_run(tmp_path / "out"), by_name(tmp_path / "out")
     assert run["complete"] and run["schema_version"] == 1 and run["environment"]["onnx"]
     assert {result["status"] for result in results.values()} == {"pass"}
@@ -21,7 +21,7 @@ def test_scatter_nd_passes_on_both_sides_and_official_cases_are_lowered(tmp_path
     official = results["test_scatternd_add"]
     assert official["oracle"]["status"] == "pass"
     assert official["oracle"].get("lowered_opset", 0) < official["opset"]
-    assert "the oracle diverges on" in output
+    assert results["scatter_standard_add_float16_duplicates"]["oracle"]["status"] == "unsupported"
 
 
 @pytest.fixture

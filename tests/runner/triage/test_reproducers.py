@@ -105,7 +105,7 @@ def test_the_oracles_reproducer_runs_without_optimisation(workplace):
     write_report(run_of(record("node/test_abs", backend="ref", oracle=oracle)), workplace / "run")
     assert main(["reproduce", "run", "--output=out"]) == 0
     [script] = (workplace / "out").glob("onnxruntime_as_oracle/*/reproduce.py")
-    assert "ORT_DISABLE_ALL" in script.read_text("utf-8")
+    assert "Driver({'optimization': 'none'})" in script.read_text("utf-8")
 
 
 def test_a_lowered_run_is_reproduced_with_the_lowered_model(workplace):

@@ -1,0 +1,38 @@
+"""The one rule that tells a decline from an error, where a runtime raises both alike."""
+
+import re
+
+# A driver puts this first, since a feature that works without the optimiser is supported.
+_ONLY_OPTIMISED = "it fails only with its optimiser"
+_STATEMENTS = re.compile(
+    "|".join(
+        (
+            r"\bnot (?:(?:yet|currently|registered or|be) )*(?:supported|implemented)\b",
+            r"\b(?:do|does|did)(?: not|n't) (?:(?:yet|currently) )?support\b",
+            r"\b(?:unsupported|unimplemented)\b",
+            r"\bonly (?:currently )?supports?\b|\bsupports? only\b|\bno support for\b",
+            r"\bonly\b[^.\n]{0,80} (?:is|are) (?:currently )?(?:supported|implemented)\b",
+            r"\b(?:is|are) (?:only (?:supported|implemented)|(?:supported|implemented) only)\b",
+            # It has no such operator, type or version.
+            r"could not find an implementation|failed to find kernel|no conversion rule found",
+            r"is not a registered function/op|no op registered|is till opset",
+            r"the function/feature is not implemented",
+            r"<= \(size_t\)MAX_DIMS",
+            # Its binding cannot carry a value.
+            r"Numpy_type|no corresponding Numpy type|unable to handle object",
+            # The device or the machine lacks something.
+            r"fallback to CPU EP has been explicitly disabled|failed to construct locale",
+        )
+    ),
+    re.IGNORECASE,
+)
+_EXCEPTION_NAME = re.compile(r"^\w+: ")
+
+
+def decline_in(error: str) -> str | None:
+    """The reason, if the message states clearly that something is not supported."""
+    if _ONLY_OPTIMISED in error or not (found := _STATEMENTS.search(error)):
+        return None
+    line_start = error.rfind("\n", 0, found.start()) + 1  # the reason may follow a long trace
+    reason = error[line_start:] if line_start else _EXCEPTION_NAME.sub("", error)
+    return " ".join(reason.split()) or error

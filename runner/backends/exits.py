@@ -1,0 +1,30 @@
+"""What the exit code of a process says about how it ended."""
+
+import signal
+
+# Windows has no signals: a process that crashes exits with one of its status codes.
+_FIRST_WINDOWS_STATUS = 0x80000000
+_WINDOWS_STATUSES = {
+    0xC0000005: "STATUS_ACCESS_VIOLATION",
+    0xC000001D: "STATUS_ILLEGAL_INSTRUCTION",
+    0xC0000094: "STATUS_INTEGER_DIVIDE_BY_ZERO",
+    0xC00000FD: "STATUS_STACK_OVERFLOW",
+    0xC0000135: "STATUS_DLL_NOT_FOUND",
+    0xC0000374: "STATUS_HEAP_CORRUPTION",
+    0xC0000409: "STATUS_STACK_BUFFER_OVERRUN",
+}
+_WINDOWS_MINUS_ONE = 0xFFFFFFFF
+
+
+def signal_name(exit_code: int | None) -> str:
+    """Empty unless the process died of a signal, or of what Windows has in their place."""
+    code = exit_code or 0
+    if _FIRST_WINDOWS_STATUS <= code < _WINDOWS_MINUS_ONE:
+        return _WINDOWS_STATUSES.get(code, f"status 0x{code:X}")
+    unnamed = f"signal {-code}" if code < 0 else ""
+    return next((each.name for each in signal.Signals if each == -code), unnamed)
+
+
+def ending(exit_code: int | None) -> str:
+    name = signal_name(exit_code)
+    return f"it died of {name}" if name else f"it exited with {exit_code}"

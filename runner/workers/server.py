@@ -1,0 +1,201 @@
+"""The worker's side of docs/protocol.md. Run as a program, it serves one driver file.
+
+It needs only numpy and Python 3.9, so that it can run in the environment of any runtime.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import io
+import json
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+PROTOCOL = 1
+REPLIES_VARIABLE = "ONNX_CONFORMANCE_REPLIES"
+_STRING = 8
+_NAMES = "- f4 u1 i1 u2 i2 i4 i8 - ? f2 f8 u4 u8 c8 c16"  # in the order of ONNX's type numbers
+_DTYPES = {code: np.dtype(name) for code, name in enumerate(_NAMES.split()) if name != "-"}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+
+# Gets a model, its signature and the bodies of its runs. Gives the body of each reply, the load's
+# first.
+Handler = Callable[[bytes, Any, Sequence[bytes]], Iterator[bytes]]
+
+
+class Refusal(Exception):
+    """Asks for a reply of this kind, with this text."""
+
+    def __init__(self, kind: str, text: str) -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+def frame(kind: str, number: int, body: bytes) -> bytes:
+    return f"{kind} {number} {len(body)}\n".encode() + body
+
+
+def read_frame(stream: IO[bytes]) -> tuple[str, int, bytes] | None:
+    if not (line := stream.readline()):
+        return None
+    kind, number, size = line.decode().split()
+    return kind, int(number), stream.read(int(size))
+
+
+def encode(value: Any) -> bytes:
+    """A value as drivers have it.
+
+    A tensor is an array, or the tuple (type, shape, bytes) if numpy lacks its type. A sequence is
+    a list, a map a dict, and an empty optional None.
+    """
+    if value is None:
+        return b"none\n"
+    if isinstance(value, list):
+        return b"".join([b"sequence 0 %d\n" % len(value), *map(encode, value)])
+    if isinstance(value, dict):
+        return b"map\n" + encode(_column(list(value))) + encode(_column(list(value.values())))
+    code, shape, data = value if isinstance(value, tuple) else _parts(np.asarray(value))
+    words = " ".join(map(str, ("tensor", code, len(data), *shape)))
+    return f"{words}\n".encode() + bytes(data)
+
+
+def _column(items: list[Any]) -> Any:
+    if any(isinstance(item, (str, bytes)) for item in items):
+        return np.array(items, object)
+    return np.array(items)
+
+
+def _parts(array: Any) -> tuple[int, tuple[int, ...], bytes]:
+    if array.dtype in _CODES:
+        return _CODES[array.dtype], array.shape, array.tobytes()
+    data = bytearray()
+    for item in array.flat:
+        if not isinstance(item, (str, bytes)):
+            raise TypeError(f"a {type(item).__name__} is not an ONNX value")
+        raw = item.encode("utf-8", "surrogateescape") if isinstance(item, str) else item
+        data += len(raw).to_bytes(4, "little") + raw
+    return _STRING, array.shape, bytes(data)
+
+
+def decode(body: bytes) -> list[Any]:
+    stream, values = io.BytesIO(body), []
+    while stream.tell() < len(body):
+        values.append(_value(stream))
+    return values
+
+
+def _value(stream: io.BytesIO) -> Any:
+    kind, *words = stream.readline().split()
+    if kind == b"none":
+        return None
+    if kind == b"map":
+        return dict(zip(_value(stream).tolist(), _value(stream)))
+    code, size, *shape = map(int, words)
+    if kind == b"sequence":
+        return [_value(stream) for _ in range(size)]
+    if code == _STRING:
+        texts = np.empty(shape, object)
+        for index in np.ndindex(*shape):
+            raw = stream.read(int.from_bytes(stream.read(4), "little"))
+            texts[index] = raw.decode("utf-8", "surrogateescape")
+        return texts
+    if code in _DTYPES:
+        return np.frombuffer(bytearray(stream.read(size)), _DTYPES[code]).reshape(shape)
+    return code, tuple(shape), stream.read(size)
+
+
+def serve(start: Callable[[], tuple[dict[str, str], Handler]]) -> None:
+    """Answer requests until there are no more. `start` gives the greeting and the handler."""
+    # The runtime gets an empty input, so that it cannot read a request.
+    requests = os.fdopen(os.dup(0), "rb")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    printed = os.dup(2)
+    with requests, Path(os.environ.pop(REPLIES_VARIABLE)).open("wb") as replies:
+        while request := read_frame(requests):
+            kind, number, body = request
+            if kind == "hello":
+                try:
+                    greeting, handler = start()
+                    text = json.dumps({"protocol": PROTOCOL, "marks": True, **greeting})
+                    answers = [("ok", text.encode())]
+                except Exception as error:
+                    answers = [_failure(error)]
+                numbers = [number]
+            else:
+                line, _, model = body.partition(b"\n")
+                signature = json.loads(line)
+                runs = [read_frame(requests) for _ in range(signature["runs"])]
+                numbers = [number, *(run[1] for run in runs if run)]
+                del request, body
+                answers = _answers(handler(model, signature, [run[2] for run in runs if run]))
+                answers += [("error", b"")] * (len(numbers) - len(answers))
+            os.write(printed, b"\0done %d\0" % numbers[-1])
+            for number, (kind, body) in zip(numbers, answers):
+                replies.write(frame(kind, number, body))
+            replies.flush()
+
+
+def _answers(bodies: Iterator[bytes]) -> list[tuple[str, bytes]]:
+    answers = []
+    try:
+        for body in bodies:
+            answers.append(("ok", body))
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a Rust panic is no Exception
+        answers.append(_failure(error))
+    return answers
+
+
+def _failure(error: BaseException) -> tuple[str, bytes]:
+    if isinstance(error, (Refusal, NotImplementedError)):
+        kind, text = getattr(error, "kind", "unsupported"), str(error)
+    else:
+        text = "".join(traceback.format_exception_only(type(error), error)).strip()
+        kind, text = "error", text.removeprefix(f"{type(error).__module__}.")
+    return kind, text.encode("utf-8", "backslashreplace")
+
+
+def settle_in() -> Any:
+    """Undo what it took to start this interpreter, and give the setup that it was started with."""
+    setup = json.loads(sys.argv.pop())
+    for name, value in setup["environment"].items():
+        os.environ.pop(name)
+        if value is not None:
+            os.environ[name] = value
+    faulthandler.enable(all_threads=False)
+    return setup
+
+
+def _start_file(setup: Any) -> tuple[dict[str, str], Handler]:
+    try:
+        driver = runpy.run_path(setup["driver"])["Driver"](setup["options"])
+    except ModuleNotFoundError as error:
+        if error.name != setup["module"]:
+            raise
+        raise Refusal("error", setup["advice"]) from None
+    except ValueError as error:
+        raise Refusal("error", str(error)) from None
+
+    def handle(model: bytes, signature: Any, runs: Sequence[bytes]) -> Iterator[bytes]:
+        run = driver.load(model, signature)
+        yield b""
+        names = [each["name"] for each in signature["inputs"]]
+        for body in runs:
+            yield b"".join(map(encode, run(dict(zip(names, decode(body))))))
+
+    return {"version": driver.version, "warning": getattr(driver, "warning", "")}, handle
+
+
+if __name__ == "__main__":
+    sys.path[:] = [each for each in sys.path if Path(each) != Path(__file__).parent]
+    _setup = settle_in()
+    serve(lambda: _start_file(_setup))
