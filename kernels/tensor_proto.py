@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.errors import InvalidInput, require
+from onnx_conformance.kernels.errors import InvalidInput, blaming, require
+from onnx_conformance.kernels.git_lfs import refuse_pointer
 
 _FIELDS = ("float_data", "int32_data", "string_data", "int64_data", "double_data", "uint64_data")
 
@@ -74,6 +75,8 @@ def _external_bytes(proto: onnx.TensorProto, size: int, folder: Path | None) -> 
     require(int(length) == size, f"shape {list(proto.dims)} needs {size} bytes, not {length}")
     path, start = _contained(location, folder), int(offset)
     require(path.is_file(), f"the external data file {folder / location} is missing")
+    with blaming(folder / location):
+        refuse_pointer(path)
     available = max(path.stat().st_size - start, 0)
     require(available >= size, f"{folder / location} holds {available} of its {size} bytes")
     with path.open("rb") as file:

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from onnx_conformance.cases.case import DiscoveryError
-from onnx_conformance.kernels.errors import InvalidInput, require
+from onnx_conformance.cases.storage.layout import near_misses
+from onnx_conformance.kernels.errors import InvalidInput, blaming, require
+from onnx_conformance.kernels.git_lfs import refuse_pointer
 
 MANIFEST_FILE = "manifest.json"
 FORMAT_VERSION = 1
@@ -57,17 +59,22 @@ class Manifest:
         listed = self.cases.get(f"{folder.parent.name}/{folder.name}")
         require(listed is not None, f"{folder}: the export's {MANIFEST_FILE} does not list it")
         for name, change in changed_files(listed or {}, hash_folder(folder)):
-            raise InvalidInput(f"{folder / name}: {change} since the export, says {MANIFEST_FILE}")
+            with blaming(folder / name):
+                if (folder / name).is_file():
+                    refuse_pointer(folder / name)
+                raise InvalidInput(f"{change} since the export, says {MANIFEST_FILE}")
 
 
 def hash_folder(folder: Path) -> dict[str, str]:
     """The files that make up a case; any others beside them are no concern."""
     paths = (*folder.glob("*"), *folder.glob("*/*"))
     named = {path.relative_to(folder).as_posix().lower(): path for path in paths}
+    own = {path for name, path in named.items() if _CASE_FILE.fullmatch(name)}
+    own.update(near_misses(folder) if folder.is_dir() else ())
     return {
         name: digest(path.read_bytes())
         for name, path in named.items()
-        if _CASE_FILE.fullmatch(name) and path.is_file()
+        if path in own and path.is_file()
     }
 
 

@@ -1,19 +1,23 @@
-"""Reading `model.onnx`."""
+"""Reading a model, in any of onnx's formats."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
+import onnx.serialization
 
 from onnx_conformance.cases.models.walking import graphs_of, nodes_of
-from onnx_conformance.cases.storage.value_files import parse_file
+from onnx_conformance.cases.storage.value_files import parse_file, read_file
 from onnx_conformance.kernels.errors import InvalidInput, blaming, require
+
+_TEXT_HINT = "; a model in text needs its format's suffix: .onnxtxt, .textproto or .json"
 
 
 def read_model(path: Path) -> onnx.ModelProto:
     """The model as it is stored, without its external data."""
     with blaming(path):
-        model: onnx.ModelProto = parse_file(path, onnx.ModelProto())
+        model = _parsed(path)
         require(model.HasField("graph"), "the model has no graph")
         require(model.graph.output, "the model has no outputs")
         require(model.opset_import or model.ir_version < 3, "the model imports no opset")
@@ -25,6 +29,26 @@ def read_model(path: Path) -> onnx.ModelProto:
             if not isinstance(name, str):
                 raise InvalidInput(f"the name {name!r} is not valid UTF-8")
         return model
+
+
+def text_format(path: Path) -> str | None:
+    """onnx's name for the format that the file's suffix stands for, unless that is binary."""
+    name = onnx.serialization.registry.get_format_from_file_extension(path.suffix.lower())
+    return None if name == "protobuf" else name
+
+
+def _parsed(path: Path) -> onnx.ModelProto:
+    if not (name := text_format(path)):
+        model: onnx.ModelProto = parse_file(path, onnx.ModelProto(), _TEXT_HINT)
+        return model
+    content, serializer = read_file(path), onnx.serialization.registry.get(name)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # onnx calls its own syntax experimental
+            return serializer.deserialize_proto(content.decode("utf-8-sig"), onnx.ModelProto())
+    except Exception as error:  # each parser has errors of its own
+        in_bytes = (each.decode(errors="replace") for each in error.args if isinstance(each, bytes))
+        cause = next(in_bytes, str(error))
+        raise InvalidInput(f"not a model in the {name} format: {cause:.300}") from None
 
 
 def _names(model: onnx.ModelProto) -> Iterator[object]:

@@ -1,6 +1,10 @@
-"""The `.pb` files of a data set. Only the graph's declared type says which proto one holds."""
+"""The files of a data set. Only the graph's declared type says which proto a `.pb` holds."""
 
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -11,6 +15,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from onnx_conformance.cases.models.walking import MAX_BYTES
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput, blaming, require
+from onnx_conformance.kernels.git_lfs import refuse_pointer
 from onnx_conformance.kernels.sequence_descriptor import SequenceDescriptor
 from onnx_conformance.kernels.tensor import SparseTensor, Tensor
 from onnx_conformance.kernels.value_types import (
@@ -20,25 +25,49 @@ from onnx_conformance.kernels.value_types import (
     TensorType,
     ValueType,
 )
-from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, sequence_of, type_of
+from onnx_conformance.kernels.values import (
+    MapValue,
+    SequenceValue,
+    Value,
+    fits,
+    sequence_of,
+    type_of,
+)
 
 
-def parse_file(path: Path, message: Any) -> Any:
-    """Fill `message` from a file. The caller names the file in errors."""
+def read_file(path: Path) -> bytes:
+    """The caller names the file in errors."""
     try:
         require(path.is_file(), "the file is missing")
         require(path.stat().st_size <= MAX_BYTES, "the file is past protobuf's limit of 2 GiB")
-        message.ParseFromString(path.read_bytes())
+        refuse_pointer(path)
+        return path.read_bytes()
     except OSError as error:
         raise InvalidInput(error.strerror) from None
+
+
+def parse_file(path: Path, message: Any, hint: str = "") -> Any:
+    """Fill `message` from a file. The caller names the file in errors."""
+    try:
+        message.ParseFromString(read_file(path))
     except DecodeError as error:
-        kind = type(message).__name__
-        raise InvalidInput(f"truncated, nested too deeply or not a {kind} ({error})") from None
+        problem = f"truncated, nested too deeply or not a {type(message).__name__}"
+        raise InvalidInput(f"{problem} ({error}){hint}") from None
     return message
+
+
+def stored_names(path: Path, candidates: Iterable[ValueType | None]) -> Iterator[str]:
+    """The name in the file, for each kind of proto that it may hold."""
+    for kind in {type(_empty_proto(declared)) for declared in candidates}:
+        with suppress(InvalidInput):
+            proto = parse_file(path, kind())
+            yield proto.values.name if kind is onnx.SparseTensorProto else proto.name
 
 
 def read_value(path: Path, declared: ValueType | None, case_folder: Path) -> Value:
     with blaming(path):
+        if path.suffix.lower() == ".npy":
+            return _array(read_file(path), declared)
         proto = parse_file(path, _empty_proto(declared))
         # The wrong kind of proto parses without an error, into fields that this kind lacks.
         is_container = not isinstance(proto, onnx.TensorProto)
@@ -47,6 +76,17 @@ def read_value(path: Path, declared: ValueType | None, case_folder: Path) -> Val
             f"it does not hold the {type(proto).__name__} that the model declares",
         )
         return _value(proto, declared, case_folder)
+
+
+def _array(content: bytes, declared: ValueType | None) -> Tensor:
+    try:
+        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, MemoryError, OverflowError, SyntaxError, TokenError) as error:
+        raise InvalidInput(f"truncated or not a plain numpy array ({error})") from None
+    tensor = Tensor.from_numpy(array)
+    # numpy readily makes doubles of floats, which must not become a runtime's mismatch.
+    require(fits(declared, tensor), f"{tensor} does not fit the type that the model declares")
+    return tensor
 
 
 def _empty_proto(declared: ValueType | None) -> Message:

@@ -8,9 +8,10 @@ import numpy as np
 import onnx
 
 from onnx_conformance.cases.models.walking import fed_inputs
-from onnx_conformance.cases.storage.folders import read_inputs
+from onnx_conformance.cases.storage.data_sets import read_inputs
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, blaming, checked_shape, require
+from onnx_conformance.kernels.git_lfs import refuse_pointer
 from onnx_conformance.kernels.rounding import round_to
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.value_types import TensorType, type_from_proto, without_optional
@@ -21,9 +22,10 @@ _LARGEST_INTEGER = 9
 
 def stored_inputs(path: Path, model: onnx.ModelProto) -> list[Value]:
     if path.is_dir():
-        return read_inputs(path, model)
+        return read_inputs(path, model, path.parent)
     with blaming(path):
         require(path.exists(), "the file is missing")
+        refuse_pointer(path)
         require(zipfile.is_zipfile(path), "it is neither an .npz file nor a test_data_set folder")
         try:
             with np.load(path, allow_pickle=False) as archive:

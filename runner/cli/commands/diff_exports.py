@@ -8,6 +8,7 @@ from pathlib import Path
 
 from onnx_conformance.cases.case import DiscoveryError
 from onnx_conformance.cases.storage.folder_writer import write_files
+from onnx_conformance.cases.storage.layout import case_folders
 from onnx_conformance.cases.storage.manifest import (
     MANIFEST_FILE,
     Manifest,
@@ -52,5 +53,6 @@ def _as_on_disk(export: Path) -> Manifest:
     manifest = Manifest.read(export)
     if manifest is None:
         raise DiscoveryError(f"{export} is not an export: it has no {MANIFEST_FILE}")
-    cases = {case: hash_folder(export / case) for case in manifest.cases}
+    present = (folder.relative_to(export).as_posix() for folder in case_folders(export))
+    cases = {case: hash_folder(export / case) for case in {*manifest.cases, *present}}
     return Manifest(manifest.environment, cases)

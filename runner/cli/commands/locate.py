@@ -13,6 +13,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from onnx_conformance.cases.storage.data_sets import read_inputs
+from onnx_conformance.cases.storage.layout import data_set_folders, data_sets_beside, model_path
 from onnx_conformance.cases.storage.model_files import read_model
 from onnx_conformance.kernels.errors import blaming, require
 from onnx_conformance.kernels.values import Value
@@ -32,14 +34,14 @@ _LISTED = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="an .onnx file or a case folder")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model file or a case folder")
     add_backend(parser)
     add_output(parser, "a new or empty folder, for the culprits and the report")
     parser.add_argument(
         "--inputs",
         type=Path,
         metavar="PATH",
-        help="an .npz file or a test_data_set folder (default: the test_data_set_0 beside the "
+        help="an .npz file or a test_data_set folder (default: the first data set beside the "
         "model, or else seeded values)",
     )
     parser.add_argument(
@@ -75,7 +77,7 @@ class _Progress:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path = arguments.model / "model.onnx" if arguments.model.is_dir() else arguments.model
+    path = model_path(arguments.model) if arguments.model.is_dir() else arguments.model
     progress, lines = _Progress(), list[str]()
     # The reference cannot be judged by itself, so it alone needs its oracle.
     oracle = None if BackendSpec.parse(arguments.backend).is_reference else "none"
@@ -119,12 +121,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _inputs(path: Path, arguments: argparse.Namespace) -> tuple[list[Value], str]:
-    model, beside = read_model(path), path.parent / "test_data_set_0"
+    model = read_model(path)
     is_seeded = bool(arguments.dim) or arguments.seed is not None
     require(not (is_seeded and arguments.inputs), "--dim and --seed do not go with --inputs")
     require((arguments.seed or 0) >= 0, "--seed cannot be negative")
-    if stored := arguments.inputs or (beside if beside.is_dir() and not is_seeded else None):
-        return stored_inputs(stored, model), f"the inputs in {stored}"
+    if arguments.inputs:
+        return stored_inputs(arguments.inputs, model), f"the inputs in {arguments.inputs}"
+    stored = data_set_folders(path.parent) if arguments.model.is_dir() else data_sets_beside(path)
+    if stored and not is_seeded:
+        return read_inputs(stored[0], model, path.parent), f"the inputs in {stored[0]}"
     with blaming(path):
         return seeded_inputs(model, dict(arguments.dim), arguments.seed or 0), "seeded inputs"
 

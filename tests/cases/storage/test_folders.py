@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -74,6 +75,7 @@ def test_bfloat16_stored_as_uint16(tmp_path):
         ("model.onnx", text_case(NEG.replace("Neg(x)", "Neg(z)")).model_bytes, "before being"),
         ("model.onnx", text_case(NEG).model_bytes.replace(b"Neg", b"N\xffg"), "not valid UTF-8"),
         ("model.onnx", text_case(NEG, opset=-(2**40)).model_bytes, "no opset version"),
+        ("model.onnx", onnx.printer.to_text(text_case(NEG).model).encode(), "format's suffix"),
         (DATA, None, "missing"),
         (f"{DATA}/input_0.pb", None, "missing"),
         (f"{DATA}/input_0.pb", tensor_bytes(X)[:-3], "truncated"),
@@ -84,6 +86,8 @@ def test_bfloat16_stored_as_uint16(tmp_path):
         ("data.json", b"{", "not valid JSON"),
         ("data.json", b'{"rtol": "loose"}', "rtol must be"),
         ("data.json", b'{"atol": Infinity}', "atol must be"),
+        ("data.json", b'{"rtol": 1%s}' % (b"0" * 400), "rtol must be"),
+        ("data.json", b'{"rtol": 0.1, "rtol": 0.5}', "given twice"),
         ("data.json", json.dumps({"onnx_conformance": {"format_version": 2}}).encode(), "newer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -94,7 +98,7 @@ def test_a_damaged_case_is_listed_and_names_its_file(case, name, content, cause)
     else:
         (case / name).rename(case / "moved")
     (entry,) = folder_entries([case.parent])
-    with pytest.raises(InvalidInput, match=f"{case / name}: .*{cause}"):
+    with pytest.raises(InvalidInput, match=f"{re.escape(str(case / name))}: .*{cause}"):
         entry.load()
 
 
@@ -126,3 +130,16 @@ def test_a_wrong_path(tmp_path):
         folder_entries([tmp_path / "absent"])
     with pytest.raises(DiscoveryError, match="holds no case"):
         folder_entries([tmp_path])
+
+
+@pytest.mark.parametrize("suffix", ["onnxtxt", "textproto", "json"])
+def test_a_model_in_text_is_read_as_saved_on_windows_and_refused_if_damaged(case, suffix):
+    path = case / f"model.{suffix}"
+    onnx.save(onnx.load(case / "model.onnx"), path)
+    (case / "model.onnx").unlink()
+    text = path.read_bytes()
+    path.write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))
+    assert read_case(case).model.graph.node[0].op_type == "Neg"
+    path.write_bytes(text[:-5])
+    with pytest.raises(InvalidInput, match=f"not a model in the {suffix} format"):
+        read_case(case)

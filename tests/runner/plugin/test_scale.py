@@ -122,10 +122,13 @@ def test_changes_to_an_export_are_noticed_and_shown(tmp_path):
     (node / "test_add_int8/test_data_set_0/output_0.pb").unlink()
     shutil.rmtree(node / "test_add_bcast")
     (node / "test_add_uint8/notes.txt").write_text("harmless")
+    shutil.copytree(node / "test_add_uint8", node / "test_added")
+    shutil.copytree(node / "test_add_int16/test_data_set_0", node / "test_add_int16/test_data_1")
     run_pytest(tmp_path, "--backend=ref", "--onnx-cases=new", "--onnx-report=out", code=1)
     results = by_name(tmp_path / "out")
     invalid = {name: r["message"] for name, r in results.items() if r["status"] != "pass"}
-    assert set(invalid) == {"test_add", "test_add_int8", "test_add_bcast"}
+    assert set(invalid) == {f"test_add{end}" for end in ("", "_int8", "_int16", "_bcast", "ed")}
     assert "data.json: changed since the export" in invalid["test_add"]
     changes = run_command(tmp_path, "diff-exports", "old", "new", code=1)
     assert "changed node/test_add: data.json\nremoved node/test_add_bcast\n" in changes
+    assert "added node/test_added\n1 added, 1 removed, 3 changed" in changes

@@ -1,0 +1,93 @@
+"""Reading the values of one data set, each bound to an input or an output of the model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+
+from onnx_conformance.cases.case import DataSet
+from onnx_conformance.cases.models.walking import fed_inputs
+from onnx_conformance.cases.storage.layout import input_files, numbered, output_files
+from onnx_conformance.cases.storage.value_files import read_value, stored_names
+from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.errors import InvalidInput, blaming, require
+from onnx_conformance.kernels.tensor import Tensor
+from onnx_conformance.kernels.value_types import type_from_proto, type_to_proto
+from onnx_conformance.kernels.values import Value, describe, fits, type_of
+
+
+def read_data_set(
+    folder: Path, model: onnx.ModelProto, case_folder: Path, *, validate: bool = True
+) -> DataSet:
+    inputs = tuple(read_inputs(folder, model, case_folder, validate=validate))
+    infos = model.graph.output
+    files = output_files(folder, _names(infos), _names(fed_inputs(model)))
+    if not files:
+        return DataSet(inputs)
+    order = _binding(files, infos)
+    expected = tuple(
+        read_value(files[index], type_from_proto(info.type), case_folder)
+        for index, info in zip(order, infos, strict=True)
+    )
+    budgets, rms = (_budgets(numbered(folder, stem), order, expected) for stem in ("budget", "rms"))
+    return DataSet(inputs, expected, budgets, rms)
+
+
+def read_inputs(
+    folder: Path, model: onnx.ModelProto, case_folder: Path, *, validate: bool = True
+) -> list[Value]:
+    infos = fed_inputs(model)
+    files = input_files(folder, _names(infos))
+    inputs = []
+    for index, info in zip(_binding(files, infos), infos, strict=True):
+        path, declared = files[index], type_from_proto(info.type)
+        inputs.append(read_value(path, declared, case_folder))
+        if validate and not fits(declared, inputs[-1]):
+            if _gives_only_a_type(info.name, model) and fits(
+                declared, inputs[-1], check_shape=False
+            ):
+                info.type.CopyFrom(type_to_proto(type_of(inputs[-1])))
+                continue
+            wanted = onnx.helper.printable_value_info(info)
+            raise InvalidInput(f"{path}: {describe(inputs[-1])} does not fit the input {wanted}")
+    return inputs
+
+
+def _names(infos: Sequence[onnx.ValueInfoProto]) -> list[str]:
+    return [info.name for info in infos]
+
+
+def _binding(files: Sequence[Path], infos: Sequence[onnx.ValueInfoProto]) -> list[int]:
+    """Each value's file: by name if the files store just these names, or else by position."""
+    positions = list(range(len(files)))
+    if len(files) == 1:
+        return positions
+    declared = [type_from_proto(info.type) for info in infos]
+    holders = {name: i for i, path in enumerate(files) for name in stored_names(path, declared)}
+    by_name = [holders.get(info.name, -1) for info in infos]
+    return by_name if sorted(by_name) == positions else positions
+
+
+def _gives_only_a_type(name: str, model: onnx.ModelProto) -> bool:
+    """Old CastLike cases declare one shape for such an input and feed another, harmlessly."""
+    nodes = model.graph.node
+    return all(
+        node.op_type in ("Cast", "CastLike") and name not in node.input[:1] for node in nodes
+    )
+
+
+def _budgets(
+    files: dict[int, Path], order: Sequence[int], expected: Sequence[Value]
+) -> tuple[Tensor | None, ...]:
+    pairs = zip(order, expected, strict=True)
+    return tuple(_budget(files[i], x) if i in files else None for i, x in pairs) if files else ()
+
+
+def _budget(path: Path, expected: Value) -> Tensor:
+    budget = read_value(path, None, path.parent.parent)
+    if not (isinstance(budget, Tensor) and isinstance(expected, Tensor)):
+        raise InvalidInput(f"{path}: only a tensor can have a budget")
+    with blaming(path):
+        require(budget.shape == expected.shape, f"{budget} does not fit the output {expected}")
+        require((budget.view(DataType.DOUBLE) >= 0).all(), "a budget cannot be negative or NaN")
+    return budget
