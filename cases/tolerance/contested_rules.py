@@ -6,6 +6,7 @@ A reading gives None for a call in which its situation does not arise. docs/sema
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ from onnx_conformance.cases.models.overlay import Call, Run
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.activations import elu
 from onnx_conformance.kernels.ops.resize import CROP, Scaling, scalings_of
-from onnx_conformance.kernels.ops.windows import sliding_windows
+from onnx_conformance.kernels.ops.windows import extent, sliding_windows, split_padding
 from onnx_conformance.kernels.rounding import round_to, widen
 
 Restate: TypeAlias = Callable[[Call], Call | None]
@@ -140,19 +141,65 @@ def _ceiling_without_padding(call: Call) -> Call | None:
     return call.having(auto_pad="NOTSET") if is_open else None
 
 
+def _geometry(call: Call) -> dict[str, Any]:
+    names = ("kernel_shape", "strides", "dilations", "pads", "auto_pad", "ceil_mode")
+    return {name: call.attributes[name] for name in names if name in call.attributes}
+
+
+@_restating(
+    "AveragePool",
+    "LpPool",
+    "MaxPool",
+    reason="ceil_mode keeps a window that starts in the end padding, as the text's formula does",
+)
+def _window_in_end_padding(call: Call) -> Call | None:
+    """From opset 22 the text drops it, except in LpPool."""
+    if call.version >= 22 and call.op != "LpPool":
+        return None
+    if not call.attributes.get("ceil_mode") or call.attributes["auto_pad"] != "NOTSET":
+        return None
+    axes = sliding_windows(call.inputs[0].shape[2:], **_geometry(call)).axes
+    ends, is_dropped = [], False
+    for axis in axes:
+        slack = axis.before + axis.size + axis.after - extent(axis.taps, axis.dilation)
+        ends.append(axis.after + -slack % axis.stride)
+        is_dropped |= -(-slack // axis.stride) >= axis.count
+    pads = (*(axis.before for axis in axes), *ends)
+    return call.having(pads=pads, ceil_mode=0) if is_dropped else None
+
+
+@_restating(
+    "AveragePool", reason="SAME padding rounds the length down, as in AveragePool-11's text"
+)
+def _same_rounded_down(call: Call) -> Call | None:
+    (x,), auto_pad = call.inputs, call.attributes["auto_pad"]
+    if call.version != 11 or call.attributes["ceil_mode"] or not auto_pad.startswith("SAME"):
+        return None
+    axes = sliding_windows(x.shape[2:], **_geometry(call)).axes
+    if not any(axis.size % axis.stride for axis in axes):
+        return None
+    spans = [(axis.size // axis.stride - 1) * axis.stride + axis.taps for axis in axes]
+    pairs = (
+        split_padding(span - axis.size, odd_at_end=auto_pad == "SAME_UPPER")
+        for span, axis in zip(spans, axes, strict=True)
+    )
+    pads = tuple(chain(*zip(*pairs, strict=True)))
+    return call.having(x[..., *map(slice, spans)], pads=pads, auto_pad="NOTSET")
+
+
 @_restating(
     "AveragePool",
     reason="the overhang of a ceil_mode window counts as padding, as in an official case",
 )
 def _overhang_as_padding(call: Call) -> Call | None:
-    geometry = dict(call.attributes)
-    if not (geometry.pop("count_include_pad", 0) and geometry.get("ceil_mode")):
+    given = call.attributes
+    if not (given.get("count_include_pad") and given.get("ceil_mode")):
         return None
-    if geometry["auto_pad"].startswith("SAME"):
+    if given["auto_pad"].startswith("SAME"):
         return None
-    axes = sliding_windows(call.inputs[0].shape[2:], **geometry).axes
+    axes = sliding_windows(call.inputs[0].shape[2:], **_geometry(call)).axes
     ends = [max(axis.after, axis.padded_size - axis.before - axis.size) for axis in axes]
-    if ends == [axis.after for axis in axes] and geometry["auto_pad"] == "NOTSET":
+    if ends == [axis.after for axis in axes] and given["auto_pad"] == "NOTSET":
         return None
     return call.having(pads=(*(axis.before for axis in axes), *ends), auto_pad="NOTSET")
 
@@ -208,6 +255,20 @@ def _scale_from_lengths(call: Call) -> Call | None:
         return None
     is_rounded = any(each.size * each.scale != each.length for each in _scalings(call))
     return _to_lengths(call) if is_rounded else None
+
+
+@_restating("Resize", reason="tf_half_pixel_for_nn leaves an axis of scale 1 alone")
+def _only_scaled_axes(call: Call) -> Call | None:
+    """The formula would blend neighbouring images and channels."""
+    if _transformation(call) != "tf_half_pixel_for_nn":
+        return None
+    axes = [axis for axis, each in enumerate(_scalings(call)) if each.scale != 1]
+    if len(axes) == call.inputs[0].ndim:
+        return None
+    if not axes:
+        return call.having(coordinate_transformation_mode="asymmetric")
+    factors = (x if x is None or not x.size else x[axes] for x in call.inputs[2:])
+    return call.having(*call.inputs[:2], *factors, axes=tuple(axes))
 
 
 @_restating(

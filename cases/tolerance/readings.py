@@ -7,7 +7,6 @@ from functools import partial
 from itertools import combinations, islice
 from typing import Any, NamedTuple
 
-import numpy as np
 import onnx
 
 from onnx_conformance.cases.case import Case, DataSet
@@ -15,15 +14,11 @@ from onnx_conformance.cases.models.graph import Part
 from onnx_conformance.cases.models.overlay import Call, Overlay, Run
 from onnx_conformance.cases.models.walking import nodes_of
 from onnx_conformance.cases.tolerance.contested_rules import READINGS, Reading
-from onnx_conformance.cases.tolerance.error_model import as_number
-from onnx_conformance.cases.tolerance.open_elements import OPENINGS, Opening
-from onnx_conformance.cases.tolerance.propagation import least_budgets, node_in, own_budgets
+from onnx_conformance.cases.tolerance.propagation import least_budgets, own_budgets
 from onnx_conformance.cases.tolerance.widening import widenings_of, with_budgets
-from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.schema import canonical_domain
-from onnx_conformance.kernels.tensor import Tensor
-from onnx_conformance.kernels.values import Value, describe, to_value
+from onnx_conformance.kernels.values import to_value
 
 _MOST_COMBINATIONS = 32  # of the readings that one model meets; each takes a run of the reference
 
@@ -66,19 +61,6 @@ def _readings_in(model: onnx.ModelProto) -> list[Reading]:
     return [reading for reading in READINGS if not ops.isdisjoint(reading.ops)]
 
 
-def _openings_in(model: onnx.ModelProto) -> list[Opening]:
-    """Only for a single node: what follows from an open element is not traced."""
-    match [node for node in model.graph.node if node.op_type != "Constant"]:
-        case [node] if not canonical_domain(node.domain):
-            return [opening for opening in OPENINGS if node.op_type in opening.ops]
-    return []
-
-
-def may_be_contested(model: onnx.ModelProto) -> bool:
-    """By its operators alone."""
-    return bool(_readings_in(model) or _openings_in(model))
-
-
 def combined_readings(case: Case, data: DataSet) -> list[tuple[Reading, ...]]:
     """The ways in which a runtime may differ from the reference here, the least first."""
     readings, met = _readings_in(case.model), list[Reading]()
@@ -111,36 +93,3 @@ def read_cases(case: Case, data: DataSet, ways: Sequence[Sequence[Reading]]) -> 
         widen = partial(widenings_of, part, names, least=least)
         read = replace(case, data_sets=(held,)).judged_with(source="ref", widen=widen)
         yield ReadCase("; ".join(reading.reason for reading in readings), read)
-
-
-def opened(case: Case, data: DataSet, outputs: Sequence[Value]) -> tuple[str, DataSet] | None:
-    """What is left open, and the data set that expects those elements as the outputs have them."""
-    openings = _openings_in(case.model)
-    if not openings or list(map(describe, outputs)) != list(map(describe, data.expected)):
-        return None
-    answers = [x.numpy() for x in outputs if isinstance(x, Tensor)]
-    expected = [x.numpy() for x in data.expected if isinstance(x, Tensor)]
-    if len(answers) < len(outputs) or any(DataType.of(x) is DataType.STRING for x in answers):
-        return None
-    reasons = []
-    with suppress(InvalidInput, Unsupported), np.errstate(all="ignore"):
-        part = Part.whole(case.model, data.inputs)
-        if (index := part.only_operation) is None:
-            return None
-        node = node_in(part.graph, index, part.values_around(index))
-        written, names = list(part.graph.nodes[index].output), part.graph.output_names
-        if [describe(part.results[name]) for name in names] != list(map(describe, outputs)):
-            return None
-        first = dict(zip(names, answers, strict=True)).get(written[0], np.array(np.nan))
-        for opening in openings:
-            found = opening.find(node, as_number(first))
-            masks = found if isinstance(found, Sequence) else [found] * len(written)
-            by_name = dict(zip(written, masks, strict=False))
-            for position, name in enumerate(names):
-                if np.any(mask := by_name.get(name, False)):
-                    expected[position] = np.where(mask, answers[position], expected[position])
-                    reasons.append(opening.reason)
-    if not reasons:
-        return None
-    taken = replace(data, expected=tuple(map(Tensor.from_numpy, expected)))
-    return ", nor ".join(dict.fromkeys(reasons)), taken

@@ -6,12 +6,8 @@ from typing import NamedTuple
 
 from onnx_conformance.cases.case import BrokenProperty, Case, DataSet, Precision
 from onnx_conformance.cases.tolerance.blindness import blind_outputs
-from onnx_conformance.cases.tolerance.readings import (
-    ReadCase,
-    combined_readings,
-    opened,
-    read_cases,
-)
+from onnx_conformance.cases.tolerance.open_outputs import opened
+from onnx_conformance.cases.tolerance.readings import ReadCase, combined_readings, read_cases
 from onnx_conformance.cases.tolerance.widening import widenings
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.reports.results import PRECISIONS, Verdict
@@ -32,11 +28,10 @@ def judge_data(
         judged = _by_alternatives(case, judged, outputs)
     if judged.verdict["status"] != "mismatch" or not case.expectation.is_tractable:
         return judged
-    return (
-        _by_open_elements(case, data, outputs, precision)
-        or _by_readings(case, data, outputs, precision)
-        or judged
-    )
+    judged = _by_open_elements(case, data, outputs, precision) or judged
+    if judged.verdict["status"] != "mismatch":
+        return judged
+    return _by_readings(case, data, outputs, precision) or judged
 
 
 def _by_values(
@@ -77,6 +72,7 @@ def _by_alternatives(case: Case, judged: JudgedData, outputs: Sequence[Value]) -
 def _by_open_elements(
     case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
 ) -> JudgedData | None:
+    """A mismatch that remains counts only the elements that are decided."""
     if not (found := opened(case, data, outputs)):
         return None
     reason, taken = found
@@ -125,10 +121,10 @@ def _followed(
     return None if judged.comparison.differences else (reading, judged)
 
 
-def _disputed(judged: JudgedData, message: str) -> JudgedData | None:
+def _disputed(judged: JudgedData, message: str) -> JudgedData:
     if judged.verdict["status"] == "pass":
         return judged._replace(verdict=Verdict(status="disputed", message=message))
-    return None if judged.comparison.differences else judged
+    return judged
 
 
 def explaining_precision(

@@ -171,6 +171,9 @@ class Search:
             case = replace(case, model_bytes=self._whole().SerializeToString())
         culprit = self._run(f"subgraph_{nodes[0]}-{nodes[-1]}", nodes, case)
         self.results.append(culprit.result)
+        if culprit.result["status"] == "disputed":  # which the model without weights cannot show
+            self.whole_model = f"the whole model is disputed: {culprit.result['message']}"
+            return
         for entry in self.trace:
             if entry["index"] in nodes:
                 entry["status"], entry["case"] = culprit.result["status"], culprit.entry.id

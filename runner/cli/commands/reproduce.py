@@ -14,6 +14,7 @@ from pathlib import Path
 from onnx_conformance.cases.case import Case, DiscoveryError, Entry, Precision
 from onnx_conformance.cases.models.constants import with_constants
 from onnx_conformance.cases.selection import entries_around, find_entry
+from onnx_conformance.cases.tolerance.open_outputs import has_open_elements
 from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.reports.files import ReportError
@@ -147,7 +148,7 @@ def _as_judged(
     if fault.witness and needs_oracle(case, fault.runtime):
         answer = _answer(fault.witness, case, arguments)
         case = expecting(case, answer, keep_stored=case.expectation.source == "oracle")
-    if case.expectation.alternatives:
+    if case.expectation.alternatives or has_open_elements(case):
         retries = [kind for key, kind in POSING.items() if key in fault.verdict]
         return judge_answer(case, _answer(fault.runtime, case, arguments, retries), precision).case
     return with_widest_budgets(case, precision)

@@ -13,7 +13,7 @@ from onnx_conformance.cases.selection import find_entry, listed
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.cases.tolerance.contested_rules import READINGS
 from onnx_conformance.cases.tolerance.open_elements import OPENINGS
-from onnx_conformance.cases.tolerance.readings import opened
+from onnx_conformance.cases.tolerance.open_outputs import has_open_elements
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.registry import Registry, builtin_registry
@@ -112,6 +112,18 @@ OTHER_READINGS = {
         row([10, 30, 40]),
         [row([10, 30, 0])],
     ),
+    "starts in the end padding": (
+        lambda: case_of("LpPool-22", [row(RAMP)], kernel_shape=[1], strides=[3], ceil_mode=1),
+        row([0, 30, 0]),
+        [row([0, 30, 40])],
+    ),
+    "AveragePool-11": (
+        lambda: case_of(
+            "AveragePool-11", [row(RAMP)], kernel_shape=[2], strides=[2], auto_pad="SAME_LOWER"
+        ),
+        row([5, 25]),
+        [row([0, 15])],
+    ),
     "overhang": (
         lambda: case_of(
             "AveragePool-22",
@@ -138,6 +150,16 @@ OTHER_READINGS = {
         lambda: case_of("Resize-19", [RAMP, None, f32([0.5])], mode="linear"),
         f32([7.5, 32.5]),
         [f32([5, 32.5])],
+    ),
+    "scale 1 alone": (
+        lambda: case_of(
+            "Resize-11",
+            [f32([[0, 8], [16, 24]]), f32([]), f32([1, 2])],
+            mode="linear",
+            coordinate_transformation_mode="tf_half_pixel_for_nn",
+        ),
+        f32([[2, 6, 8, 8], [18, 22, 24, 24]]),
+        [f32([[0, 2, 6, 8], [16, 18, 22, 24]])],
     ),
     "corner terms": (
         lambda: case_of(
@@ -225,6 +247,26 @@ OPEN_ELEMENTS = [
     ),
     (lambda: case_of("Gemm-13", [i32([[7]]), i32([[1]])], alpha=0.25), i32([[2]]), i32([[3]])),
     (lambda: case_of("ReduceMean-18", [f32([])]), f32([0]), f32([0, 0])),
+    (
+        lambda: case_of("Cast-21", [f32([1 / 3, 1e20])], to=8),
+        np.array(["0.333333", "1e+20"], object),
+        np.array(["0.3333", "1e+20"], object),
+    ),
+    (
+        lambda: case_of("QuantizeLinear-21", [f32([NAN, 40]), f32(1), i8(0)]),
+        i8([-128, 40]),
+        i8([-128, 41]),
+    ),
+    (
+        lambda: case_of("BitShift-11", [np.uint32(1), np.uint32([32, 31])], direction="LEFT"),
+        np.uint32([1, 2**31]),
+        np.uint32([1, 0]),
+    ),
+    (
+        lambda: case_of("MaxPool-22", [row([5])], kernel_shape=[1], pads=[1, 0]),
+        row([0, 5]),
+        row([0, 0]),
+    ),
 ]
 
 
@@ -232,6 +274,35 @@ OPEN_ELEMENTS = [
 def test_only_the_open_elements_may_differ(build, other, wrong):
     case = build()
     assert (status_of(case, other), status_of(case, wrong)) == ("disputed", "mismatch")
+
+
+@pytest.mark.parametrize("storage_order", [0, 1])
+def test_any_maximum_of_its_own_window_may_be_named(storage_order):
+    x = f32([[[[7, 1, 7], [7, 0, 2]]] * 2])
+    case = case_of("MaxPool-22", [x], 2, kernel_shape=[2, 2], storage_order=storage_order)
+    for index in range(-1, 13):
+        y, indices = expected(case)
+        indices[0, 1, 0, 0] = index
+        statuses = {6: "pass", 7 if storage_order else 9: "disputed"}
+        assert status_of(case, y, indices) == statuses.get(index, "mismatch")
+
+
+def test_an_unsorted_top_k_may_come_in_any_order():
+    case, ordered = (case_of("TopK-11", [RAMP, i64([2])], 2, sorted=each) for each in (0, 1))
+    assert status_of(case, f32([30, 40]), i64([3, 4])) == "disputed"
+    assert status_of(ordered, f32([30, 40]), i64([3, 4])) == "mismatch"
+    for values, indices in ([30, 40], [4, 3]), ([20, 40], [2, 4]), ([40, 40], [4, 4]):
+        assert status_of(case, f32(values), i64(indices)) == "mismatch"
+
+
+def test_what_follows_from_an_undefined_element_is_open_too():
+    text = """g (float[2, 2] x) => (float[2] y) {
+        a = Cast<to = 3>(x)  b = Cast<to = 1>(a)  y = ReduceSum<axes = [1], keepdims = 0>(b) }"""
+    case = graph_of(text, 11, f32([[300, 1], [2, 3]]))
+    assert status_of(case, f32([128, 5])) == "pass"
+    assert status_of(case, f32([45, 5])) == "disputed"
+    assert verdict_on(case, f32([45, 6]))["message"] == "output y: 1 of 2 elements differ"
+    assert status_of(graph_of(text, 11, f32([[100, 1], [2, 3]])), f32([45, 5])) == "mismatch"
 
 
 @pytest.mark.parametrize("layout", [0, 1])
@@ -251,8 +322,7 @@ def test_a_recurrence_is_open_only_past_the_end_of_a_row(layout):
 def test_the_edge_cases_have_no_open_elements():
     ops = {op for opening in OPENINGS for op in opening.ops}
     for entry in listed(Query(["edge"], ops=sorted(ops))):
-        (data,) = (case := entry.load()).data_sets
-        assert not opened(case, data, data.expected), entry.id
+        assert not has_open_elements(entry.load()), entry.id
 
 
 class FunctionBodies(Registry):
