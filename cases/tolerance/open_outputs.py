@@ -92,7 +92,7 @@ def _at_node(
     def named(masks: Masks) -> Iterator[tuple[str, Array]]:
         listed = masks if isinstance(masks, Sequence) else [masks] * len(names)
         for name, mask in zip(names, listed, strict=False):
-            if name and np.any(mask):
+            if name and np.any(mask) and np.asarray(scope[name]).size:
                 yield name, np.broadcast_to(mask, np.asarray(scope[name]).shape)
 
     for opening in _openings_of(graph.nodes[index]):
