@@ -15,6 +15,7 @@ from onnx_conformance.runner.workers.worker import Limits, Worker
 if TYPE_CHECKING:
     from onnx_conformance.cases.case import Case, Entry, Feeds
     from onnx_conformance.runner.backends.answer import Answer
+    from onnx_conformance.runner.judging.judge import Answers
     from onnx_conformance.runner.request import Request
     from onnx_conformance.runner.retries import Retries
 
@@ -96,7 +97,7 @@ class Pipeline:
     ) -> Result:
         """The workers go on to the `upcoming` cases while this one is judged and reported."""
         from onnx_conformance.kernels.errors import InvalidInput
-        from onnx_conformance.runner.judging.result import plain_result, result_of
+        from onnx_conformance.runner.judging.result import plain_result
 
         try:
             started = self._take(entry) or self._start(entry, constants)
@@ -110,10 +111,20 @@ class Pipeline:
                 worker.drop_jobs()
             raise
         if isinstance(started, _Started):
-            return result_of(entry, started.case, answers, self.precision)
+            return self._result(entry, started.case, answers)
         if isinstance(started, InvalidInput):
             return plain_result(entry, self.spec, {"status": "invalid", "message": str(started)})
         raise started or AssertionError()
+
+    def _result(self, entry: "Entry", case: "Case", answers: "Answers") -> Result:
+        """A mismatch may be another reading, which only a run of the reference can show."""
+        from onnx_conformance.runner.judging.result import result_of
+
+        result = result_of(entry, case, answers, self.precision)
+        was_asked = case.expectation.is_tractable or any(spec.is_reference for spec, _ in answers)
+        if result["status"] == "mismatch" and not was_asked and self._vetting.is_tractable(case):
+            return result_of(entry, case.judged_with(is_tractable=True), answers, self.precision)
+        return result
 
     def _take(self, entry: "Entry") -> _Started | Exception | None:
         """What was started before it will never have its turn."""

@@ -27,18 +27,20 @@ class Vetting:
         """A case without outputs comes back with the reference's, if that can run it."""
         from onnx_conformance.cases.tolerance.reference_case import by_reference
         from onnx_conformance.kernels.errors import Unsupported
-        from onnx_conformance.runner.backends.answer import Outputs
-        from onnx_conformance.runner.workers.messages import case_messages
 
-        if not self.is_needed(case, precision):
-            return case
-        job = self._worker.submit(case_messages(case.model_bytes, case.model, case.feeds))
-        if not isinstance(self._worker.answer(job), Outputs):
+        if not (self.is_needed(case, precision) and self.is_tractable(case)):
             return case
         with suppress(Unsupported):
             if case.expectation.is_open_to_reference:
                 return by_reference(case)
         return case.judged_with(is_tractable=True)
+
+    def is_tractable(self, case: "Case") -> bool:
+        from onnx_conformance.runner.backends.answer import Outputs
+        from onnx_conformance.runner.workers.messages import case_messages
+
+        job = self._worker.submit(case_messages(case.model_bytes, case.model, case.feeds))
+        return isinstance(self._worker.answer(job), Outputs)
 
     def close(self) -> None:
         self._worker.close()

@@ -111,7 +111,7 @@ def _same_number(node: Node, answers: Sequence[Array]) -> Mask:
         return False
     numbers = [float(each) if _DECIMAL.fullmatch(each) else np.nan for each in text.flat]
     tolerance = max(_SIX_DIGITS, float(node.input_type(0).float_info.eps) / 2)
-    return np.isclose(np.reshape(numbers, x.shape), x, tolerance, 0) & np.isfinite(x)
+    return np.asarray(np.isclose(np.reshape(numbers, x.shape), x, tolerance, 0) & np.isfinite(x))
 
 
 @_undefined("QuantizeLinear", reason="which integer NaN is quantised to")
@@ -179,9 +179,9 @@ def _another_maximum(node: Node, answers: Sequence[Array]) -> Masks:
     x, given = node.inputs[0], node.attributes
     if len(answers) < 2 or not x.size:
         return False
-    sizes, order = x.shape[2:], "F" if given.get("storage_order") else "C"
+    sizes = x.shape[2:]
     channel, offset = np.divmod(answers[1], math.prod(sizes))
-    place = np.unravel_index(offset, sizes, order=order)
+    place = np.unravel_index(offset, sizes, "F" if given.get("storage_order") else "C")
     own_channel = np.arange(math.prod(x.shape[:2])).reshape(x.shape[:2] + (1,) * len(sizes))
     values = x.reshape(-1, *sizes)[own_channel, *place]
     is_maximum = (channel == own_channel) & (values == node.outputs[0])

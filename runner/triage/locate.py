@@ -25,6 +25,7 @@ from onnx_conformance.runner.triage.graph_steps import GraphCandidate
 from onnx_conformance.runner.triage.reducer import Trial, reductions
 
 CASES_FOLDER = "cases"
+_PHRASES = {"pass": "agrees within rounding", "disputed": "is disputed"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,7 +157,7 @@ class Search:
             self.whole_model = f"not judged as a whole: {verdict['message']}"
             return
         if verdict["status"] not in FAILING:
-            phrase = "agrees within rounding" if verdict["status"] == "pass" else "was declined"
+            phrase = _PHRASES.get(verdict["status"], "was declined")
             self.whole_model = (
                 f"{'what is not random' if has_draws else 'the whole model'} {phrase}"
             )
@@ -172,7 +173,7 @@ class Search:
         culprit = self._run(f"subgraph_{nodes[0]}-{nodes[-1]}", nodes, case)
         self.results.append(culprit.result)
         if culprit.result["status"] == "disputed":  # which the model without weights cannot show
-            self.whole_model = f"the whole model is disputed: {culprit.result['message']}"
+            self.whole_model = "the whole model is disputed"
             return
         for entry in self.trace:
             if entry["index"] in nodes:

@@ -101,7 +101,7 @@ def run(arguments: argparse.Namespace) -> int:
                 result["rerun"] = _rerun(arguments, case_id(pipeline.spec.name, entry.id))
                 lines.append(_culprit_line(search, culprit.nodes, result))
         progress("")
-        if not lines and not any(node["status"] == "pass" for node in search.trace):
+        if not lines and not any(node["status"] in ("pass", "disputed") for node in search.trace):
             raise BackendError("\n".join(["no node could be judged", *_unjudged_lines(search)]))
         report = Run(
             schema_version=SCHEMA_VERSION,
@@ -165,6 +165,8 @@ def _summary(
     whole = f"; {search.whole_model}" if search.whole_model else ""
     yield f"Judged {judged} of {len(search.trace)} nodes on {origin}{whole}."
     yield from _unjudged_lines(search)
+    disputed = (each for each in search.results if each["status"] == "disputed")
+    yield from dict.fromkeys(f"  disputed: {each['op']}: {each['message']}" for each in disputed)
     if count:
         yield f"rerun: {_rerun(arguments)}"
     yield f"report: {arguments.output / PAGE_FILE}"
