@@ -113,7 +113,7 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
         expectation = replace(expectation, source="oracle", is_open_to_reference=is_open)
     elif own.get("expected_from") == "ref":
         expectation = replace(expectation, source="ref", is_tractable=True)
-    return Case(model.SerializeToString(), data_sets, expectation, str(own.get("rule", "")))
+    return Case(model.SerializeToString(), data_sets, expectation, str(own.get("rule") or ""))
 
 
 def _settings(folder: Path) -> dict[str, Any]:
@@ -137,6 +137,8 @@ def _settings(folder: Path) -> dict[str, Any]:
         require(is_object, f"{EXTENSION} and its subject must be objects")
         version = own.get("format_version", FORMAT_VERSION)
         require(version == FORMAT_VERSION, f"format {version} needs a newer onnx-conformance")
+        source = own["expected_from"] = str(own.get("expected_from", "stored")).strip().lower()
+        require(source in ("ref", "stored"), f"expected_from must be ref or stored, not {source!r}")
         return settings
 
 

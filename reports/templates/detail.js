@@ -141,7 +141,7 @@ function outputSection(result, evidence) {
   const notes = [
     EXPECTED_FROM[evidence.expected_from],
     `Tolerance for floats: ${evidence.tolerance}.`,
-    dataSet > 0 && `This is test_data_set_${dataSet}.`,
+    dataSet > 0 && `This is the case's data set ${dataSet}, counting from 0.`,
   ];
   return [
     blocks,

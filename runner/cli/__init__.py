@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import math
 import pkgutil
 import sys
@@ -39,6 +40,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = build_parser().parse_args(argv)
     try:
         # The reference runs in this process too, where no worker's deadline reaches it.

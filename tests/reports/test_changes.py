@@ -1,6 +1,7 @@
 """The comparison of two runs."""
 
 import pytest
+from commands import run_command
 from report_runs import record, run_of
 
 from onnx_conformance.reports.changes import compare_runs
@@ -119,3 +120,10 @@ def test_a_merge_does_not_show_one_shards_changes_as_its_own(compare, tmp_path):
     assert main(["merge", *parts, f"--output={tmp_path / 'all'}"]) == 0
     assert "comparison" not in read_results(tmp_path / "all")
     assert "0 regressed" not in (tmp_path / "all/summary.md").read_text("utf-8")
+
+
+def test_a_name_that_the_console_cannot_show_is_escaped(tmp_path, monkeypatch):
+    write_report(run_of(record("\u6a21")), tmp_path / "old")
+    write_report(run_of(record("\u6a21", "crash")), tmp_path / "new")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "\\u6a21 on b: pass -> crash" in run_command(tmp_path, "compare", "old", "new", code=1)

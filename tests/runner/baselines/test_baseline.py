@@ -1,6 +1,7 @@
 """The gate, through real runs."""
 
 import shutil
+import sys
 import tomllib
 
 import numpy as np
@@ -158,7 +159,9 @@ def test_shards_update_at_once_and_keep_what_was_added_meanwhile(folder):
 
 def test_odd_names_and_dotted_keys_survive_and_no_message_commands_ci(tmp_path):
     wrong = text_case(NEG, ([X], [-X]), name="commands_ci")
-    names = ["a[0]", "a(0)", "dotted", "caf\udce9", "\x1b\x7f"]
+    names = ["a[0]", "a(0)", "dotted"]
+    # Other systems refuse names that are not text.
+    names += ["caf\udce9", "\x1b\x7f"] if sys.platform == "linux" else ["caf\xe9", "\x7f"]
     write_cases(tmp_path, right=text_case(NEG, ([X], [-X])), **dict.fromkeys(names, wrong))
     output = run_pytest(tmp_path, *GATE[:2], "-vv", "--onnx-report=out", code=1, CI="true")
     assert "error::a" in output and "##[" not in output
