@@ -63,9 +63,11 @@ def gone(query: Query, entries: Sequence[Entry], case_ids: Iterable[str]) -> lis
 
     def would_be_listed(case_id: str) -> bool:
         needed = query_for(case_id)
-        if needed is None or SUITES[needed.suites[0]].is_listed_whole:
-            return True
-        return not needed.samples and (not query.ops or any(map(query.wants, needed.ops)))
+        if needed is None or needed.samples:
+            return needed is None
+        if SUITES[needed.suites[0]].is_listed_whole:
+            return bool(query.suites) or not needed.record  # or else only some records were listed
+        return not query.ops or any(map(query.wants, needed.ops))
 
     absent = (each for each in case_ids if each not in ids and each.rpartition("/")[0] in groups)
     return list(filter(would_be_listed, absent))

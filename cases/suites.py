@@ -12,13 +12,18 @@ class Suite:
     summary: str
     is_default: bool = False
     is_listed_whole: bool = False  # or else it lists only the operators that are asked for
-    is_generated: bool = False  # its names start with their operator, and a seed adds more
+    is_generated: bool = (
+        False  # its names start with their operator or record, and a seed adds more
+    )
 
 
 SUITES = {
     "node": Suite("official.suite", "official", is_default=True, is_listed_whole=True),
     "edge": Suite("edge.suite", "written one by one", is_default=True),
     "generated": Suite("generated.suite", "every version and type", is_generated=True),
+    "graph": Suite(
+        "generated.graphs.suite", "what optimisers rewrite", is_listed_whole=True, is_generated=True
+    ),
 }
 DEFAULT_SUITES = [name for name, suite in SUITES.items() if suite.is_default]
 SUITES_HELP = (
@@ -26,7 +31,7 @@ SUITES_HELP = (
     f"Default: {','.join(DEFAULT_SUITES)}."
 )
 _SAMPLES_WITH_A_SEED = 10
-_GENERATED_NAME = re.compile(r"([a-z0-9]+)_.*?(?:_seed([0-9]+)-([0-9]+))?")
+_GENERATED_NAME = re.compile(r"([a-z0-9-]+)(?:_.*?)??(?:_seed([0-9]+)-([0-9]+))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +47,7 @@ class Query:
     opsets: str = ""
     seed: int | None = None
     samples: int | None = None
+    record: str = ""  # a suite may leave out the names that do not start with this word
 
     def wants(self, op: str) -> bool:
         return not self.ops or op.lower() in map(str.lower, self.ops)
@@ -59,5 +65,7 @@ def query_for(case_id: str) -> Query | None:
     if suite not in SUITES:
         return None
     if SUITES[suite].is_generated and (match := _GENERATED_NAME.fullmatch(name)):
-        return Query([suite], ops=[match[1]], seed=int(match[2] or 0), samples=int(match[3] or 0))
+        ops = [] if SUITES[suite].is_listed_whole else [match[1]]
+        seed, samples = int(match[2] or 0), int(match[3] or 0)
+        return Query([suite], ops=ops, seed=seed, samples=samples, record=match[1])
     return Query([suite])

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from operator import getitem
 from typing import Any
@@ -59,10 +60,10 @@ class Space:
             value = self.levels[factor][level]
             if factor < self.type_count:
                 is_told = self.sizes[factor] > 1 or not factor
-                parts.append(_word(value.replace("tensor(", "")) if is_told else "")
+                parts.append(word(value.replace("tensor(", "")) if is_told else "")
             elif level:
                 name = self.names[factor]
-                parts.append(name if value is True else f"{name}-{_word(value)}")
+                parts.append(name if value is True else f"{name}-{word(value)}")
         return "_".join(filter(None, parts)).lower()
 
     def subject(self, row: Row) -> Subject:
@@ -73,19 +74,21 @@ class Space:
         return Subject(schema.op, domain, schema.version, schema.version, tuple(types))
 
     def case(self, row: Row, seed: str) -> Case:
-        levels = self._chosen(row)
-        draw = Draw(self.schema, levels, seed)
-        for _ in range(_DRAWS):
-            try:
-                sample = self.record.build(draw, **{name: draw[name] for name in self._parameters})
-            except Redraw:
-                continue
-            call = self._call(sample, levels)
+        for call, sample in self.calls(row, seed):
             outputs = [UNDECLARED if each is True else each or None for each in sample.outputs]
             case = node_case(call.model(outputs), call.feeds())
             if is_decided(case):
                 return case
         raise InvalidInput(f"{_DRAWS} draws all fell too near a decision boundary")
+
+    def calls(self, row: Row, seed: str) -> Iterator[tuple[NodeCall, Sample]]:
+        """The node, with other values each time."""
+        levels = self._chosen(row)
+        draw = Draw(self.schema, levels, seed)
+        for _ in range(_DRAWS):
+            with suppress(Redraw):
+                sample = self.record.build(draw, **{name: draw[name] for name in self._parameters})
+                yield self._call(sample, levels), sample
 
     def _call(self, sample: Sample, levels: dict[str, Any]) -> NodeCall:
         schema, inputs = self.schema, list(sample.inputs)
@@ -118,8 +121,8 @@ def _rarity(type_string: str) -> tuple[int, bool, int, str]:
     return type_string.count("("), data_type not in _COMMONEST, rank, type_string
 
 
-def _word(value: Any) -> str:
+def word(value: Any) -> str:
     if isinstance(value, tuple | list):
-        return "x".join(map(_word, value)) or "none"
+        return "x".join(map(word, value)) or "none"
     text = re.sub(r"(?<!\w)-", "neg", "omitted" if value is None else str(value))
     return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.") or "blank"

@@ -1,0 +1,1 @@
+"""The graph suite: patterns that optimisers look for, their near misses, and chains of nodes."""

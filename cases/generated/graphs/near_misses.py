@@ -1,0 +1,124 @@
+"""Finds the graphs that are one or two factors away from a pattern."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, combinations, islice, product, zip_longest
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import onnx
+
+from onnx_conformance.cases.case import Subject
+from onnx_conformance.cases.generated.graphs.assembly import Assembly
+from onnx_conformance.cases.generated.graphs.builder import Graph
+from onnx_conformance.cases.generated.graphs.factors import Changes, Factors
+from onnx_conformance.cases.generated.graphs.pattern import Pattern
+from onnx_conformance.kernels.compiler import opsets_of
+from onnx_conformance.kernels.errors import InvalidInput, Unsupported
+from onnx_conformance.kernels.schema import canonical_domain, find_schema
+
+Change: TypeAlias = tuple[str, int]
+Item = TypeVar("Item")
+
+_OWN_PAIRS, _GENERAL_PAIRS = 24, 6
+_TRIES_FOR_EACH = 3
+_SAMPLE_TRIES = 20
+
+
+class Variant(NamedTuple):
+    """A valid graph of a pattern."""
+
+    name: str
+    changes: Changes
+    subject: Subject
+
+
+class Search:
+    """Gives no graph twice."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self._pattern, self._seen = pattern, set[object]()
+        self._own: dict[Change, None] = {}
+        self._general: dict[Change, None] = {}
+        self._crossed: set[tuple[str, str]] = set()
+        self.plain = self._variant({})
+
+    def near_misses(self) -> Iterator[Variant]:
+        """Every single change, and a sample of the pairs, chiefly of the pattern's own factors."""
+        rng = random.Random(self._pattern.name)
+        singles = {each: self._variant(dict([each])) for each in [*self._own, *self._general]}
+        yield from filter(None, (self.plain, *singles.values()))
+        own = list(self._own)
+        crossed = ((a, b) for a, b in product(own, own) if (a[0], b[0]) in self._crossed)
+        yield from filter(None, (self._variant(dict(pair)) for pair in crossed))
+        for change in (each for each in own if not singles.get(each)):
+            # It may need another to be valid, or to matter.
+            yield from self._some([(change, other) for other in own], 2, rng)
+        yield from self._some(list(combinations(own, 2)), _OWN_PAIRS, rng)
+        general = [each for each in self._general if singles.get(each)]
+        yield from self._some(list(product(own, general)), _GENERAL_PAIRS, rng)
+
+    def sample(self, suffix: str) -> Iterator[Variant]:
+        """One graph with a few random changes, and values of its own."""
+        rng, changes = random.Random(self._pattern.name + suffix), [*self._own, *self._general]
+        for _ in range(_SAMPLE_TRIES):
+            chosen = [*shuffled(list(self._own), rng)[:2], *shuffled(changes, rng)[:1]]
+            if variant := self._variant(dict(chosen), suffix):
+                yield variant
+                return
+
+    def _some(
+        self, pairs: list[tuple[Change, Change]], count: int, rng: random.Random
+    ) -> Iterator[Variant]:
+        """Each pair of factors has its turn, however many levels the others have."""
+        by_factors = defaultdict(list)
+        for first, second in shuffled(pairs, rng):
+            if first[0] != second[0]:
+                by_factors[first[0], second[0]].append((first, second))
+        in_turn = filter(None, chain.from_iterable(zip_longest(*by_factors.values())))
+        tried = islice(in_turn, max(count * _TRIES_FOR_EACH, 16))
+        return islice(filter(None, (self._variant(dict(pair)) for pair in tried)), count)
+
+    def _variant(self, changes: Changes, suffix: str = "") -> Variant | None:
+        graph = self._pattern.graph(changes, suffix)
+        if not (assembly := assembled(self._pattern, graph)):
+            return None
+        if len(changes) < 2 and not suffix:
+            self._learn(graph.factors, is_plain=not changes)
+        fed = [graph.values[name].tobytes() for name in graph.inputs]
+        key = (_versions(assembly.flat), assembly.model.graph.SerializeToString(), *fed)
+        if len(graph.factors.labels) < len(changes) or key in self._seen:
+            return None
+        self._seen.add(key)
+        name = "_".join([self._pattern.name, *graph.factors.labels]) + suffix
+        return Variant(name, changes, assembly.subject)
+
+    def _learn(self, factors: Factors, *, is_plain: bool) -> None:
+        """A change may bring further factors with it."""
+        self._crossed |= factors.crossed
+        for name, size in factors.sizes.items():
+            if is_plain or name not in factors.general:
+                known = self._general if name in factors.general else self._own
+                known.update(dict.fromkeys((name, level) for level in range(1, size)))
+
+
+def assembled(pattern: Pattern, graph: Graph) -> Assembly | None:
+    """None if these factors give no valid graph, or one whose outputs are not decided."""
+    try:
+        assembly = pattern.assemble(graph)
+        onnx.checker.check_model(assembly.model)
+    except (InvalidInput, Unsupported, onnx.checker.ValidationError):
+        return None
+    return assembly
+
+
+def _versions(model: onnx.ModelProto) -> tuple[object, ...]:
+    """An opset that changes no operator's version makes no other graph."""
+    opsets = opsets_of(model)
+    ops = ((canonical_domain(node.domain), node.op_type) for node in model.graph.node)
+    return tuple(find_schema(domain, op, opsets[domain]) for domain, op in ops)
+
+
+def shuffled(items: list[Item], rng: random.Random) -> list[Item]:
+    """By `random()` alone, whose stream is the same in every version of Python."""
+    return sorted(items, key=lambda _: rng.random())
