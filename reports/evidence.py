@@ -86,6 +86,15 @@ class OutputEvidence(TypedDict):
     oracle_error: NotRequired[OutputError]
 
 
+class Transformed(TypedDict):
+    """The graph that the transform under test made."""
+
+    nodes: list[NodeSummary]
+    node_count: int
+    inputs: list[InputEvidence]  # its initializers
+    input_count: int
+
+
 class Evidence(TypedDict):
     rule: str
     data_set: int
@@ -97,3 +106,4 @@ class Evidence(TypedDict):
     input_count: NotRequired[int]
     output_count: NotRequired[int]
     expected_from: NotRequired[Literal["stored", "ref", "oracle"]]
+    transformed: NotRequired[Transformed]

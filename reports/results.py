@@ -48,6 +48,8 @@ class Verdict(TypedDict):
     lowered_opset: NotRequired[int]
     lowered_ir_version: NotRequired[int]
     constants: NotRequired[bool]  # it ran only once shapes, axes and the like were initializers
+    blame: NotRequired[Literal["node", "rewrite"]]  # for the failure of a graph
+    culprits: NotRequired[list[str]]  # those operators, or the passes or the transform
     signal: NotRequired[str]
     last_output: NotRequired[str]
     reproduce: NotRequired[str]  # the command that writes its reproducer

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from onnx_conformance.reports.results import Precision, Result
+from onnx_conformance.reports.results import FAILING, Precision, Result, is_divergence
 from onnx_conformance.runner.backends.built_in import LOWERING
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.vetting import Vetting
@@ -57,10 +57,13 @@ class Pipeline:
         self._asked_retries = retries
         self._workers = [Worker(spec, limits) for spec in (backend, oracle) if spec]
         self._lowerer = Worker(BackendSpec(LOWERING, LOWERING), limits)
+        tools = {each: each.spec.transformer for each in self._workers}
+        self._transformers = {each: Worker(spec, limits) for each, spec in tools.items() if spec}
+        self._all = [*self._workers, *self._transformers.values(), self._lowerer]
         self._vetting = Vetting(limits)
         self._ahead: dict[str, _Started | Exception] = {}  # by the id of the case, in their order
         self._waiting: tuple[Entry, Case] | None = None  # loaded, but to be vetted in its own turn
-        for worker in self._workers:
+        for worker in (*self._workers, *self._transformers.values()):
             worker.start()
 
     def __enter__(self) -> Self:
@@ -76,16 +79,20 @@ class Pipeline:
 
     def versions(self) -> dict[str, str]:
         """By name. Raises BackendError if one of the two cannot start."""
-        for worker in self._workers:
+        for worker in (*self._workers, *self._transformers.values()):
             worker.await_start()
-        return {worker.spec.name: worker.version for worker in self._workers}
+        versions = {worker.spec.name: worker.version for worker in self._workers}
+        for worker, tool in self._transformers.items():
+            versions[worker.spec.name] = f"{tool.version or 'unknown'}+{worker.version}"
+        return versions
 
     def close(self) -> list[Ending]:
         """The workers get to exit by themselves, unless they are in the middle of a case."""
-        for worker in (*self._workers, self._lowerer):
+        for worker in self._all:
             worker.begin_closing()
         self._vetting.close()
-        self._lowerer.close()
+        for worker in (*self._transformers.values(), self._lowerer):
+            worker.close()
         endings = []
         for worker in self._workers:
             endings.append(Ending(worker.spec.name, worker.close(), worker.spec is self.spec))
@@ -107,11 +114,14 @@ class Pipeline:
                 answers = started.request.answers()
         except BaseException:  # such as pytest-timeout's: no late reply may reach another case
             self._ahead.clear()
-            for worker in (*self._workers, self._lowerer):
+            for worker in self._all:
                 worker.drop_jobs()
             raise
         if isinstance(started, _Started):
-            return self._result(entry, started.case, answers)
+            result = self._result(entry, started.case, answers)
+            if is_divergence(result):
+                self._explain(result, started.case, constants)
+            return result
         if isinstance(started, InvalidInput):
             return plain_result(entry, self.spec, {"status": "invalid", "message": str(started)})
         raise started or AssertionError()
@@ -126,6 +136,16 @@ class Pipeline:
             return result_of(entry, case.judged_with(is_tractable=True), answers, self.precision)
         return result
 
+    def _explain(self, result: Result, case: "Case", constants: bool) -> None:
+        from onnx_conformance.cases.models.constants import with_constants
+        from onnx_conformance.runner.blame import Inquiry
+
+        posed = with_constants(case) if constants else case
+        for worker, verdict in zip(self._workers, (result, result.get("oracle")), strict=False):
+            is_plain_runtime = not (worker.spec.is_reference or worker.spec.transform)
+            if is_plain_runtime and verdict and verdict["status"] in FAILING:
+                Inquiry(worker, case, posed, verdict.get("precision")).explain(verdict)
+
     def _take(self, entry: "Entry") -> _Started | Exception | None:
         """What was started before it will never have its turn."""
         started = None
@@ -134,7 +154,7 @@ class Pipeline:
         return started
 
     def _look_ahead(self, upcoming: Iterable["Entry"], constants: bool) -> None:
-        for worker in (*self._workers, self._lowerer):
+        for worker in self._all:
             worker.poll()
         size, deadline = 0, time.monotonic() + _SECONDS_TO_LOAD_AHEAD
         for each in self._ahead.values():
@@ -189,13 +209,20 @@ class Pipeline:
 
         backend, *oracles = self._workers
         if case.expectation.source == "ref":  # it would only be compared with itself
-            oracles = [oracle for oracle in oracles if not oracle.spec.is_reference]
+            oracles = [oracle for oracle in oracles if not oracle.spec.is_plain_reference]
         return self._request([backend, *oracles], case, with_constants(case) if constants else case)
 
     def _request(self, workers: Iterable[Worker], case: "Case", posed: "Case") -> "Request":
         from onnx_conformance.runner.request import Request
+        from onnx_conformance.runner.transforming import transformed
 
-        return Request([(each.spec, self._retries[each].attempts(case, posed)) for each in workers])
+        exchanges = []
+        for worker in workers:
+            steps = self._retries[worker].attempts(case, posed)
+            if tool := self._transformers.get(worker):
+                steps = transformed(steps, worker, tool)
+            exchanges.append((worker.spec, steps))
+        return Request(exchanges)
 
     def ask(self, model: bytes, feeds: "Feeds") -> "Answer":
         """The backend's answer, unjudged."""

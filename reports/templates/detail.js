@@ -36,7 +36,7 @@ function detailView() {
         "Also run on ",
         others.map((each) => [caseLink(each, each.backend), badge(each)]),
       ),
-    evidence && [nodeSection(evidence), outputSection(result, evidence)],
+    evidence && [graphSections(evidence), outputSection(result, evidence)],
     (rerun || rest.reproduce || oracle?.reproduce) && h("h3", "Run it again"),
     rerun && commandLine("Rerun this case:", rerun),
     [
@@ -50,7 +50,8 @@ function detailView() {
           verdict.reproduce,
         ),
     ),
-    evidence && inputSection(evidence),
+    evidence && inputSection(evidence, "Inputs"),
+    evidence?.transformed && inputSection(evidence.transformed, "Initializers after the transform"),
     !agreement && h("p.muted", "Values are kept only for cases that diverge."),
   ];
 }
@@ -95,7 +96,16 @@ function verdictCard(name, role, verdict) {
   );
 }
 
-function nodeSection({ nodes, node_count: count }) {
+function graphSections(evidence) {
+  if (!evidence.transformed)
+    return nodeSection(evidence, evidence.node_count === 1 ? "Node" : "Graph");
+  return [
+    nodeSection(evidence, "Graph before the transform"),
+    nodeSection(evidence.transformed, "Graph after the transform"),
+  ];
+}
+
+function nodeSection({ nodes, node_count: count }, title) {
   const lines = nodes.map(({ op, inputs, outputs, attributes }) => {
     const given = inputs.map((name) => name || "(omitted)").join(", ");
     const settings = Object.entries(attributes).map(([name, value]) => `\n    ${name} = ${value}`);
@@ -103,9 +113,8 @@ function nodeSection({ nodes, node_count: count }) {
   });
   const text = [h("pre", lines.join("\n")), cutNote(nodes, count, "node")];
   // A long graph would push the values out of sight.
-  if (count > 3)
-    return [h("h3", "Graph"), h("details", h("summary", counted(count, "node")), text)];
-  return [h("h3", count === 1 ? "Node" : "Graph"), text];
+  const body = count > 3 ? h("details", h("summary", counted(count, "node")), text) : text;
+  return [h("h3", title), body];
 }
 
 function outputSection(result, evidence) {
@@ -150,7 +159,7 @@ function outputSection(result, evidence) {
   ];
 }
 
-function inputSection({ inputs, input_count: count }) {
+function inputSection({ inputs, input_count: count }, title) {
   const cards = inputs.map(({ name, summary, constant, value }) =>
     h(
       "article.card",
@@ -164,6 +173,6 @@ function inputSection({ inputs, input_count: count }) {
     ),
   );
   return (
-    inputs.length > 0 && [h("h3", "Inputs"), h("div.cards", cards), cutNote(inputs, count, "input")]
+    inputs.length > 0 && [h("h3", title), h("div.cards", cards), cutNote(inputs, count, "input")]
   );
 }

@@ -8,12 +8,14 @@ from onnx_conformance.reports.results import Status
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Posed:
-    """How the model had been changed, if this answers a retry."""
+    """How the model had been changed, by a retry or by the transform under test."""
 
     lowered_opset: int | None = None
     lowered_ir_version: int | None = None
     constants: bool = False
     first_error: str = ""  # what the model as it is gave, if that was no clear decline
+    transformed: bytes = b""  # what the transform made of the model
+    is_transforms: bool = False  # the transform failed, and the backend was not asked
 
 
 @dataclass(frozen=True, slots=True)

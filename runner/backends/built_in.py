@@ -1,11 +1,14 @@
-"""The table of built-in backends."""
+"""The tables of built-in backends and transforms."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from onnx_conformance.runner.backends import onnxruntime_passes
+
 REFERENCE = "ref"
 LOWERING = "opset lowering"  # a worker of our own, whose name no module can have
+TRANSFORMING = "model transform"  # another, which runs the transform under test
 RETRIES = {"opset": "lower", "constants": "constants"}  # with the option that switches each
 ANY: Sequence[str] = ()
 _SWITCH = ("on", "off")
@@ -24,6 +27,7 @@ class BuiltIn:
     oracle_options: Mapping[str, str] = field(default_factory=dict)
     retries: Sequence[str] = tuple(RETRIES)  # those that it gets unasked
     names_opsets: bool = False  # its decline says which opset it wants, so that retry always counts
+    passes: Sequence[str] = ()  # of its optimiser, if its driver can load a model `without` them
 
     @property
     def driver_file(self) -> Path | None:
@@ -47,6 +51,7 @@ BUILT_IN = {
         oracle_options={"optimization": "none"},  # its optimiser has faults of its own
         retries=["opset"],
         names_opsets=True,
+        passes=onnxruntime_passes.PASSES,
     ),
     "onnx-reference": BuiltIn("onnx_reference_driver", "onnx", "onnx", {"threads": ANY}),
     "openvino": BuiltIn(
@@ -61,6 +66,13 @@ BUILT_IN = {
     ),
     "opencv": BuiltIn("opencv_driver", "cv2", "opencv-python-headless", {"threads": ANY}),
     "tract": BuiltIn("tract_driver", "tract", "tract", {"threads": ("1",)}),
+}
+# Each is named after its package, which is also an extra of ours.
+TRANSFORMS = {
+    "onnxscript": "onnxscript.optimizer:optimize",
+    "onnxslim": "onnxslim:slim",
+    "onnxsim": "onnxsim:simplify",
+    "onnxoptimizer": "onnxoptimizer:optimize",
 }
 
 

@@ -2,11 +2,11 @@
 
 import importlib
 
-from onnx_conformance.runner.backends.built_in import LOWERING, REFERENCE
+from onnx_conformance.runner.backends.built_in import LOWERING, REFERENCE, TRANSFORMING
 from onnx_conformance.runner.backends.driver import Driver
 from onnx_conformance.runner.backends.spec import BackendSpec
 
-_DRIVERS = {REFERENCE: "reference", LOWERING: "lowering"}
+_DRIVERS = {REFERENCE: "reference", LOWERING: "lowering", TRANSFORMING: "transform"}
 
 
 def start_driver(spec: BackendSpec) -> Driver:

@@ -1,17 +1,28 @@
-"""A backend as the user names it: `NAME,option=value`, `server:PROGRAM` or `command:PROGRAM`."""
+"""A backend as the user names it: `NAME,option=value`, `server:PROGRAM` or `command:PROGRAM`.
+
+`TRANSFORM+BACKEND` is that backend running what the transform makes of each model.
+"""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE, RUNNER_OPTIONS
+from onnx_conformance.runner.backends.built_in import (
+    BUILT_IN,
+    REFERENCE,
+    RUNNER_OPTIONS,
+    TRANSFORMING,
+    TRANSFORMS,
+)
 
 COMMAND_PREFIX = "command:"
 SERVER_PREFIX = "server:"
 ENTRY_POINT_GROUP = "onnx_conformance.backends"
 _MOST_THREADS = 1024
+_FUNCTION = re.compile(r"[\w.]+:[\w.]+")
 
 
 class BackendError(Exception):
@@ -25,12 +36,15 @@ class BackendSpec:
     name: str
     target: str
     options: Mapping[str, str] = field(default_factory=dict)
+    transform: str = ""
 
     @staticmethod
     def parse(text: str) -> "BackendSpec":
         text = text.strip()
         if text.startswith((COMMAND_PREFIX, SERVER_PREFIX)):
             return BackendSpec(text, text)
+        if before := re.fullmatch(r"([\w.:]+)\+(.+)", text, re.DOTALL):
+            return BackendSpec.parse(before[2]).after(before[1])
         target, *settings = (part.strip() for part in text.split(","))
         if target.lower() in BUILT_IN:
             target = target.lower()
@@ -46,6 +60,21 @@ class BackendSpec:
             options[(prefix.lower() if target in BUILT_IN else prefix) + dot + rest] = value.strip()
         return BackendSpec(",".join([target, *settings]), target, options)
 
+    def after(self, transform: str) -> "BackendSpec":
+        if self.transform:
+            raise BackendError(f"{self.name!r} has a transform already; join them in a function")
+        if transform.lower() in TRANSFORMS:
+            transform = transform.lower()
+        elif not _FUNCTION.fullmatch(transform):
+            known = ", ".join(TRANSFORMS)
+            raise BackendError(f"the transform {transform!r} is none of {known} or module:function")
+        return replace(self, name=f"{transform}+{self.name}", transform=transform)
+
+    @property
+    def transformer(self) -> "BackendSpec | None":
+        """The worker that runs its transform."""
+        return BackendSpec(self.transform, TRANSFORMING) if self.transform else None
+
     @property
     def is_command(self) -> bool:
         return self.target.startswith(COMMAND_PREFIX)
@@ -53,6 +82,11 @@ class BackendSpec:
     @property
     def is_reference(self) -> bool:
         return self.target == REFERENCE or self.target.startswith("onnx_conformance.kernels")
+
+    @property
+    def is_plain_reference(self) -> bool:
+        """Whether its outputs are the reference's values for the case as it is."""
+        return self.is_reference and not self.transform
 
     @property
     def is_server(self) -> bool:
@@ -72,7 +106,8 @@ class BackendSpec:
     def chooses_code(self) -> bool:
         """Whether running it runs something that its name points to."""
         plain = {"optimization", "lower", "constants", "threads", "provider", "device", "precision"}
-        return self.target not in BUILT_IN or not plain.issuperset(self.options)
+        is_built_in = self.target in BUILT_IN and self.transform in ("", *TRANSFORMS)
+        return not is_built_in or not plain.issuperset(self.options)
 
     def words(self) -> list[str]:
         """The command line of a server or a command, split as a POSIX shell would."""
@@ -116,13 +151,15 @@ class BackendSpec:
         return options
 
     def oracle(self, choice: str | None) -> "BackendSpec | None":
-        """The second opinion on this backend, which is never the backend itself."""
-        if not choice:
-            choice = "onnxruntime" if self.is_reference else REFERENCE
-        if choice.strip().lower() == "none":
+        """The second opinion, which is never the backend itself. It runs the same models."""
+        if not choice and self.is_reference:
+            choice = "none" if self.transform else "onnxruntime"
+        if (choice := choice or REFERENCE).strip().lower() == "none":
             return None
         oracle = BackendSpec.parse(choice)
+        if self.transform and not oracle.transform:
+            oracle = oracle.after(self.transform)
         if oracle.name == self.name or (oracle.is_reference and self.is_reference):
             return None
         usual = BUILT_IN[oracle.target].oracle_options if oracle.target in BUILT_IN else {}
-        return BackendSpec(oracle.name, oracle.target, {**usual, **oracle.options})
+        return replace(oracle, options={**usual, **oracle.options})

@@ -1,6 +1,7 @@
 """Gathers the bounded evidence that a result keeps about a divergence."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -11,6 +12,7 @@ import onnx
 from onnx_conformance.cases.case import Case, DataSet
 from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.attribute import Attribute, AttributeKind
+from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value, describe
 from onnx_conformance.reports.evidence import (
@@ -19,6 +21,7 @@ from onnx_conformance.reports.evidence import (
     NodeSummary,
     OutputError,
     OutputEvidence,
+    Transformed,
     WrongElement,
 )
 from onnx_conformance.reports.results import DIFFERENCES
@@ -29,7 +32,7 @@ from onnx_conformance.runner.judging.error_charts import allowed_ulp, heat_map, 
 from onnx_conformance.runner.judging.judge import JudgedAnswer
 from onnx_conformance.runner.judging.previews import cut, element_text, preview, worst_positions
 
-_NODES = 12
+_NODES = 32
 _VALUES = 24
 _PREVIEWS = 8
 
@@ -58,7 +61,7 @@ def gather_evidence(
         tolerance="an error budget for each element" if any(data.budgets) else stated,
         nodes=[_node(node) for node in graph.node[:_NODES]],
         node_count=len(graph.node),
-        inputs=list(islice(_inputs(case, data, first_wrong), _VALUES)),
+        inputs=list(islice(_inputs(case, data.inputs, first_wrong), _VALUES)),
         input_count=len(data.inputs) + len(graph.initializer),
         outputs=outputs,
         output_count=len(graph.output),
@@ -66,7 +69,21 @@ def gather_evidence(
     if data.expected:
         is_stored = case.expectation.source == "oracle" and case.data_sets[index].expected
         evidence["expected_from"] = "stored" if is_stored else case.expectation.source
+    if model := shown.answer.transformed:
+        evidence["transformed"] = _transformed(Case(model, ()))
     return evidence
+
+
+def _transformed(case: Case) -> Transformed:
+    """The model may be invalid in any way, so some of it may not be readable."""
+    graph = case.model.graph
+    shown = Transformed(
+        nodes=[], node_count=len(graph.node), inputs=[], input_count=len(graph.initializer)
+    )
+    with suppress(InvalidInput, Unsupported):
+        shown["nodes"].extend(map(_node, graph.node[:_NODES]))
+        shown["inputs"].extend(islice(_inputs(case, (), ()), _VALUES))
+    return shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +104,15 @@ def _observation(side: JudgedAnswer | None, data_set: int) -> _Observation:
     return _Observation(side.answer.by_data_set[data_set], differences)
 
 
-def _inputs(case: Case, data: DataSet, wrong: Sequence[Difference]) -> Iterator[InputEvidence]:
+def _inputs(
+    case: Case, values: Sequence[Value], wrong: Sequence[Difference]
+) -> Iterator[InputEvidence]:
     """One of the same shape as the wrong output shows the elements that the output does."""
-    fed = zip((info.name for info in fed_inputs(case.model)), data.inputs, strict=True)
+    fed = zip((info.name for info in fed_inputs(case.model)), values, strict=False)
     stored = ((each.name, Tensor.from_proto(each)) for each in case.model.graph.initializer)
     for rank, (name, value) in enumerate(chain(fed, stored)):
         given = InputEvidence(name=cut(name), summary=describe(value))
-        if rank >= len(data.inputs):
+        if rank >= len(values):
             given["constant"] = True
         if rank < _PREVIEWS:
             shape = value.shape if isinstance(value, Tensor) else None

@@ -34,7 +34,7 @@ class JudgedAnswer:
 def needs_oracle(case: Case, backend: BackendSpec) -> bool:
     """Whether the case has no values that are independent of the backend."""
     source = case.expectation.source
-    return source == "oracle" or (source == "ref" and backend.is_reference)
+    return source == "oracle" or (source == "ref" and backend.is_plain_reference)
 
 
 def expecting(case: Case, answer: Answer, *, keep_stored: bool = False) -> Case:
@@ -55,7 +55,7 @@ def judge(case: Case, answers: Answers, precision: Precision | None = None) -> l
     """
     (backend, own), *others = answers
     if not case.expectation.is_tractable and any(
-        spec.is_reference and isinstance(answer, Outputs) for spec, answer in answers
+        spec.is_plain_reference and isinstance(answer, Outputs) for spec, answer in answers
     ):
         case = case.judged_with(is_tractable=True)
     if not needs_oracle(case, backend):

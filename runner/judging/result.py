@@ -1,7 +1,8 @@
 """Puts the verdicts on a backend and its oracle together, and says which of them is to blame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from onnx_conformance.cases.case import Case, Entry, Expectation, Precision
 from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
@@ -57,8 +58,38 @@ def result_of(
     if result["status"] == "invalid" and case.expectation.excuse:
         result["status"], result["message"] = "disputed", case.expectation.excuse
     if is_divergence(result):
+        _blame_transform(result, case, answers)
         result["evidence"] = gather_evidence(case, first, *others)
     return result
+
+
+def blame(
+    verdict: Verdict, kind: Literal["node", "rewrite"], names: Sequence[str], why: str = ""
+) -> None:
+    verdict["blame"] = kind
+    if names:
+        verdict["culprits"] = list(names)
+    if why:
+        verdict["message"] += f"; a wrong {kind}: {why}"
+
+
+def _blame_transform(result: Result, case: Case, answers: Answers) -> None:
+    """If it failed by itself, or if its model gives the reference other values than before."""
+    sides = list(zip((result, result.get("oracle", result)), answers, strict=False))
+    has_changed = case.expectation.source == "ref" and any(
+        spec.is_reference and spec.transform and verdict["status"] == "mismatch"
+        for verdict, (spec, _) in sides
+    )
+    for verdict, (spec, answer) in sides:
+        if (
+            verdict["status"] in FAILING
+            and spec.transform
+            and (answer.is_transforms or has_changed)
+        ):
+            why = "" if answer.is_transforms else f"{spec.transform} changed the result"
+            blame(verdict, "rewrite", [spec.transform], why)
+    if answers[0][0].transform and result.get("alone") in ("expected", "all"):
+        del result["alone"]  # neither ran the model that the expected values are for
 
 
 def _name_explaining_precision(judged: JudgedAnswer, declared: Precision | None) -> None:

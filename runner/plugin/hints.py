@@ -30,4 +30,5 @@ def add_reproduce_commands(result: Result, settings: Settings) -> None:
 
 def _spelled(spec: BackendSpec) -> str:
     """With the options that an oracle gets unasked."""
-    return ",".join([spec.target, *(f"{key}={value}" for key, value in spec.options.items())])
+    target = f"{spec.transform}+{spec.target}" if spec.transform else spec.target
+    return ",".join([target, *(f"{key}={value}" for key, value in spec.options.items())])

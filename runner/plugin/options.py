@@ -4,7 +4,7 @@ import pytest
 
 from onnx_conformance.cases.suites import SUITES_HELP
 from onnx_conformance.reports.results import PRECISIONS
-from onnx_conformance.runner.backends.built_in import BUILT_IN
+from onnx_conformance.runner.backends.built_in import BUILT_IN, TRANSFORMS
 from onnx_conformance.runner.pytest_ids import ID_ROOT, pasted_id
 
 _BACKEND_HELP = (
@@ -12,11 +12,16 @@ _BACKEND_HELP = (
     "a module or module:attribute with the onnx.backend API, 'server:PROGRAM ARGS' or "
     "'command:PROGRAM ARGS'. Options follow commas: onnxruntime,optimization=none."
 )
+_TRANSFORM_HELP = (
+    f"Put each model through a tool first: {', '.join(TRANSFORMS)} or module:function. "
+    "The backend ref, which is then the default, judges the tool alone."
+)
 
 # Each is the option --onnx-NAME and the ini key onnx_NAME.
 LISTS = {
     "suite": ("LIST", SUITES_HELP),
     "cases": ("PATH", "Case folders at any depth, instead of the default suites (repeatable)."),
+    "transform": ("LIST", _TRANSFORM_HELP),
     "op": ("LIST", "Only these operators, in any letter case."),
     "domain": ("LIST", "Only these domains, such as ai.onnx or ai.onnx.ml."),
     "type": ("LIST", "Only cases with an input or output of one of these types."),
@@ -75,4 +80,5 @@ def add_short_backend_option(parser: pytest.Parser) -> None:
 
 
 def is_requested(config: pytest.Config) -> bool:
-    return bool(config.getoption("onnx_backend")) or any(map(pasted_id, config.args))
+    is_named = config.getoption("onnx_backend") or config.getoption("onnx_transform")
+    return bool(is_named) or any(map(pasted_id, config.args))

@@ -11,7 +11,7 @@ import pytest
 
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.reports.results import PRECISIONS, Precision
-from onnx_conformance.runner.backends.built_in import parse_retries
+from onnx_conformance.runner.backends.built_in import REFERENCE, parse_retries
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.pytest_ids import distinct_id_parts, pasted_id
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
@@ -41,9 +41,9 @@ class Settings:
 def read_settings(config: pytest.Config) -> Settings:
     given = _Given(config)
     pasted = [match for match in map(pasted_id, config.args) if match]
-    named = config.getoption("onnx_backend") or []
-    labels = set(distinct_id_parts(named).values())
     try:
+        named = _with_transforms(config.getoption("onnx_backend") or [], given.names("transform"))
+        labels = set(distinct_id_parts(named).values())
         specs = map(BackendSpec.parse, named + [m[2] for m in pasted if m[2] not in labels])
         backends = {spec.name: (spec, spec.oracle(given.text("oracle"))) for spec in specs}
     except BackendError as error:
@@ -89,6 +89,18 @@ def read_settings(config: pytest.Config) -> Settings:
             "strict_oracle",
         ),
     )
+
+
+def _with_transforms(backends: list[str], transforms: Sequence[str]) -> list[str]:
+    """A name that has its transform already, as in a command to rerun a case, keeps it."""
+    if not transforms:
+        return backends
+    specs = [BackendSpec.parse(each) for each in backends or [REFERENCE]]
+    return [
+        (spec if spec.transform else spec.after(transform)).name
+        for transform in transforms
+        for spec in specs
+    ]
 
 
 class _Given:

@@ -1,11 +1,11 @@
-"""The reducer's steps for a graph: dropping ever shorter runs of nodes."""
+"""The reducer's steps for a graph: plainer cases of its suite, then dropping runs of nodes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.case import Case, Entry
 from onnx_conformance.cases.models.graph import Part
-from onnx_conformance.cases.tolerance.reference_case import part_case
+from onnx_conformance.cases.tolerance.reference_case import by_reference, part_case
 from onnx_conformance.reports.results import Verdict
 
 
@@ -28,4 +28,29 @@ class GraphCandidate:
 
     def manner(self, verdict: Verdict) -> object:
         """A fault shows in other ways as the nodes after it go."""
+        return verdict["status"]
+
+
+@dataclass(frozen=True)
+class ModelCandidate:
+    """A model as it is. A cut fixes its shapes and inlines its functions, which may cure it."""
+
+    whole: Case
+    plainer: Callable[[], Iterable[Entry]]
+
+    @staticmethod
+    def of(case: Case, data_set: int, plainer: Callable[[], Iterable[Entry]]) -> "ModelCandidate":
+        case = replace(case, data_sets=(case.data_sets[data_set],))
+        is_judged = case.expectation.source == "ref"
+        return ModelCandidate(case if is_judged else by_reference(case), plainer)
+
+    def case(self) -> Case:
+        return self.whole
+
+    def smaller(self) -> Iterator["ModelCandidate | GraphCandidate"]:
+        yield from (ModelCandidate(entry.load(), entry.plainer) for entry in self.plainer())
+        part = Part.whole(self.whole.model, self.whole.data_sets[0].inputs)
+        yield GraphCandidate(part.only(part.nodes))
+
+    def manner(self, verdict: Verdict) -> object:
         return verdict["status"]

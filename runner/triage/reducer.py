@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.reports.results import Verdict
@@ -14,8 +14,8 @@ class Candidate(Protocol):
     def case(self) -> Case | None:
         """None if the candidate is not valid."""
 
-    def smaller(self) -> Iterable[Self]:
-        """The boldest first."""
+    def smaller(self) -> Iterable[Any]:
+        """Candidates, the boldest first."""
 
     def manner(self, verdict: Verdict) -> object:
         """What a step to this candidate must keep of the failure."""

@@ -1,5 +1,6 @@
 """A case folder with a script that shows a divergence without this project."""
 
+import inspect
 import math
 import textwrap
 from collections.abc import Iterator
@@ -20,7 +21,8 @@ from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.results import Verdict
 from onnx_conformance.reports.text import printable, status_phrase
-from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE
+from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE, TRANSFORMS
+from onnx_conformance.runner.backends.drivers import transformation
 from onnx_conformance.runner.backends.spec import ENTRY_POINT_GROUP, BackendSpec
 from onnx_conformance.runner.judging.judge import POSING
 from onnx_conformance.runner.workers.launch import SERVER_FILE
@@ -63,6 +65,8 @@ def write_reproducer(
         timeout=timeout,
         **_features(case),
         **_runtime(backend, case),
+        transform=TRANSFORMS.get(backend.transform, backend.transform),
+        transformation=inspect.getsource(transformation).partition("import onnx\n\n\n")[2],
     )
     write_files(folder, files | case_files(case, subject) | {SCRIPT_FILE: script.encode()})
 
@@ -95,6 +99,8 @@ def _header(title: str, case: Case, backend: BackendSpec, verdict: Verdict) -> I
     yield "It prints how the outputs differ from the expected ones, and then exits with 1."
     paragraphs = [f"{title} on {backend.name}: {status_phrase(verdict)}"]
     paragraphs += filter(None, (verdict.get("message"), case.rule))
+    if backend.transform:
+        paragraphs.append(f"It needs {backend.transform} too, which model.onnx is put through.")
     if backend.is_runtime and "python" in backend.options:
         paragraphs.append(f"It ran under {backend.options['python']}.")
     if "precision" in verdict:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import onnx
@@ -20,9 +20,12 @@ _STRING_LENGTH = 4
 _DESCRIPTIONS = {each.value: f"{each} tensors" for each in DataType}
 
 
-def case_messages(model_bytes: bytes, model: onnx.ModelProto, feeds: Feeds) -> list[Message]:
-    """A load, and a run for each data set."""
-    line = json.dumps(signature(model, len(feeds))).encode() + b"\n"
+def case_messages(
+    model_bytes: bytes, model: onnx.ModelProto, feeds: Feeds, without: Sequence[str] = ()
+) -> list[Message]:
+    """A load, and a run for each data set. `without` is "all" or passes, for our own drivers."""
+    facts = signature(model, len(feeds)) | ({"without": without} if without else {})
+    line = json.dumps(facts).encode() + b"\n"
     return [("load", [line, model_bytes]), *(("run", [encode_values(each)]) for each in feeds)]
 
 

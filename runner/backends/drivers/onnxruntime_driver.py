@@ -7,7 +7,7 @@ import importlib
 import os
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,7 @@ class Driver:
             raise ValueError(f"there is no library {self._library}")
         self._devices: list[Any] = []  # of a plugin
         self._provider = self._find_provider(options.get("provider", _CPU))
-        level = options.get("optimization", "all")
+        self._level = level = options.get("optimization", "all")
         self._settings = self._session_options(level)
         self._unoptimised = self._session_options("none") if level != "none" else None
 
@@ -92,7 +92,7 @@ class Driver:
         given = self._options.items()
         return {key.removeprefix(prefix): value for key, value in given if key.startswith(prefix)}
 
-    def _session_options(self, level: str) -> Any:
+    def _session_options(self, level: str, without: Sequence[str] = ()) -> Any:
         settings = ort.SessionOptions()
         settings.intra_op_num_threads = int(self._options.get("threads", 1))
         settings.inter_op_num_threads = 1
@@ -108,8 +108,10 @@ class Driver:
         if self._provider != _CPU:
             if entries.setdefault(_NO_FALLBACK, "1") != "1":
                 raise ValueError(f"what falls back to the CPU says nothing of {self._provider}")
-            folding = filter(None, (entries.get(_DISABLED_OPTIMIZERS), "ConstantFolding"))
-            entries[_DISABLED_OPTIMIZERS] = ";".join(folding)  # which the CPU would do
+            without = [*without, "ConstantFolding"]  # which the CPU would do
+        if without:
+            disabled = filter(None, (entries.get(_DISABLED_OPTIMIZERS), *without))
+            entries[_DISABLED_OPTIMIZERS] = ";".join(disabled)
         for key, value in entries.items():
             settings.add_session_config_entry(key, value)
         if self._library:
@@ -121,6 +123,9 @@ class Driver:
     def load(self, model: bytes, signature: Any) -> Callable[[dict[str, Any]], list[Any]]:
         if self._provider != _CPU and set(signature["operators"]) <= {"Constant"}:
             raise NotImplementedError(f"there is no node for {self._provider} to run")
+        if without := signature.get("without"):
+            level, passes = ("none", []) if without == "all" else (self._level, without)
+            return partial(_run, self._session(model, self._session_options(level, passes)))
         try:
             session = self._session(model, self._settings)
         except Exception as error:

@@ -28,6 +28,7 @@ from onnx_conformance.runner.judging.judge import POSING, expecting, judge_answe
 from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
+from onnx_conformance.runner.triage.stand_ins import StandIns
 from onnx_conformance.runner.vetting import Vetting
 from onnx_conformance.runner.workers.worker import Limits
 
@@ -68,8 +69,8 @@ def _from_case(arguments: argparse.Namespace) -> int:
     with start_pipeline(arguments, arguments.oracle) as pipeline:
         result = pipeline.run(entry, constants=arguments.constants)
     fault = _Fault(pipeline.spec, result, pipeline.spec.oracle(arguments.oracle))
-    with new_folder(arguments.output) as draft:
-        _write(draft, entry, fault, arguments)
+    with new_folder(arguments.output) as draft, StandIns(Limits(arguments.timeout)) as stand_ins:
+        _write(draft, entry, fault, arguments, stand_ins)
     print(printable(f"{entry.id} on {pipeline.spec.name}: {status_phrase(result)}"))
     if result["status"] not in FAILING:
         print("That is no divergence; the reproducer was written all the same.")
@@ -93,7 +94,7 @@ def _from_results(path: Path, arguments: argparse.Namespace) -> int:
     folders = arguments.cases or _recorded_folders([fault.verdict for fault in faults.values()])
     entries = entries_around({case for case, _ in faults}, folders)
     written = 0
-    with new_folder(arguments.output) as draft:
+    with new_folder(arguments.output) as draft, StandIns(Limits(arguments.timeout)) as stand_ins:
         for (case_id, label), fault in faults.items():
             folder = draft / safe_name(label) / safe_name(case_id)
             while folder.exists():
@@ -101,7 +102,7 @@ def _from_results(path: Path, arguments: argparse.Namespace) -> int:
             try:
                 if not (entry := entries.get(case_id)):
                     raise DiscoveryError("there is no such case; one in a folder needs --cases")
-                _write(folder, entry, fault, arguments)
+                _write(folder, entry, fault, arguments, stand_ins)
                 written += 1
             except (BackendError, DiscoveryError, InvalidInput, ReportError) as error:
                 print(printable(f"not written: {case_id} on {label}: {error}"))
@@ -124,16 +125,21 @@ def _recorded_folders(verdicts: Sequence[Verdict]) -> list[Path]:
     return sorted(Path(word.partition("=")[2]) for word in words if word.startswith("--cases="))
 
 
-def _write(folder: Path, entry: Entry, fault: _Fault, arguments: argparse.Namespace) -> None:
+def _write(
+    folder: Path, entry: Entry, fault: _Fault, arguments: argparse.Namespace, stand_ins: StandIns
+) -> None:
     precision = fault.verdict.get("precision") or arguments.precision
     case = entry.load()
     if fault.verdict["status"] in ("mismatch", "pass", "disputed", "unsupported"):
         with closing(Vetting(Limits(arguments.timeout))) as vetting:
             case = _as_judged(vetting.vetted(case, precision), fault, precision, arguments)
+    case, runtime = with_constants(case) if arguments.constants else case, fault.runtime
+    if not runtime.chooses_code or _is_typed(runtime, arguments):
+        runtime = stand_ins.runtime_for(runtime, case)
     write_reproducer(
         folder,
-        with_constants(case) if arguments.constants else case,
-        fault.runtime,
+        case,
+        runtime,
         fault.verdict,
         title=entry.id,
         subject=entry.subject,
@@ -160,10 +166,14 @@ def _answer(
     arguments: argparse.Namespace,
     retries: Sequence[str] | None = None,
 ) -> Answer:
-    typed = (BackendSpec.parse(name).name for name in (arguments.backend, arguments.oracle) if name)
-    if spec.chooses_code and spec.name not in typed:
-        # A results file may come from anyone, so it cannot choose what code is run.
+    if spec.chooses_code and not _is_typed(spec, arguments):
         raise BackendError(f"it takes a run of {spec.name}; name that with --backend or --oracle")
     with Pipeline(spec, None, Limits(arguments.timeout), retries=retries) as pipeline:
         [(_, answer)] = pipeline.request(case, constants=arguments.constants).answers()
     return answer
+
+
+def _is_typed(spec: BackendSpec, arguments: argparse.Namespace) -> bool:
+    """A results file may come from anyone, so it cannot choose what code is run."""
+    names = filter(None, (arguments.backend, arguments.oracle))
+    return spec.name in (BackendSpec.parse(name).name for name in names)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_conformance.cases.case import Case, Entry, Subject
-from onnx_conformance.cases.models.graph import Part
 from onnx_conformance.cases.selection import find_entry
 from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput, blaming
@@ -20,10 +19,12 @@ from onnx_conformance.reports.text import describe_result, printable
 from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
 from onnx_conformance.runner.judging.result import result_of
 from onnx_conformance.runner.pipeline import Pipeline
-from onnx_conformance.runner.triage.graph_steps import GraphCandidate
+from onnx_conformance.runner.triage.graph_steps import ModelCandidate
 from onnx_conformance.runner.triage.node_steps import NodeCandidate
 from onnx_conformance.runner.triage.reducer import Candidate, Trial, reductions, try_out
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
+from onnx_conformance.runner.triage.stand_ins import StandIns
+from onnx_conformance.runner.workers.worker import Limits
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     with (
         new_folder(arguments.output) as draft,
         start_pipeline(arguments) as pipeline,
+        StandIns(Limits(arguments.timeout)) as stand_ins,
         blaming(entry.id),
     ):
         trials = list(reductions(_first_failure(entry, pipeline), pipeline))
@@ -49,8 +51,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
         title = f"{entry.id}, shrunk,"
         held = with_widest_budgets(case, pipeline.precision)
-        write_reproducer(draft, held, pipeline.spec, result, title=title, subject=subject)
+        runtime = stand_ins.runtime_for(pipeline.spec, case)
+        write_reproducer(draft, held, runtime, result, title=title, subject=subject)
     print(f"shrunk from {_element_count(trials[0].case)} input elements to {_element_count(case)}")
+    if (count := len(trials[0].case.model.graph.node)) > 1:
+        print(f"and from {count} nodes to {len(case.model.graph.node)}")
     print(describe_result(result))
     print(printable(f"reproducer: {arguments.output / SCRIPT_FILE}"))
     return 0
@@ -59,12 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
 def _first_failure(entry: Entry, pipeline: Pipeline) -> Trial[Candidate]:
     """The reference supplies every expected value."""
     case = entry.load()
-    for index, data in enumerate(case.data_sets):
+    for index in range(len(case.data_sets)):
         if len(case.model.graph.node) == 1 and not case.model.functions:
             candidate: Candidate = NodeCandidate.of(case, index, entry.plainer)
         else:
-            whole = Part.whole(case.model, data.inputs)
-            candidate = GraphCandidate(whole.only(whole.nodes))
+            candidate = ModelCandidate.of(case, index, entry.plainer)
         if (trial := try_out(candidate, pipeline)) and trial.verdict["status"] in FAILING:
             return trial
     raise InvalidInput(f"there is nothing to shrink: {pipeline.spec.name} does not fail it")

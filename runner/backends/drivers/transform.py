@@ -1,0 +1,45 @@
+"""No runtime, but a model-to-model tool under test."""
+
+import pkgutil
+import sys
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+
+import numpy as np
+
+from onnx_conformance.cases.case import Feeds
+from onnx_conformance.kernels.tensor import Tensor
+from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.backends.built_in import TRANSFORMS
+from onnx_conformance.runner.backends.drivers.transformation import apply_transform
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+
+
+class Transform:
+    def __init__(self, name: str) -> None:
+        target = TRANSFORMS.get(name, name)
+        sys.path.insert(0, str(Path.cwd()))
+        try:
+            self._function = pkgutil.resolve_name(target)
+        except Exception as error:
+            is_missing = isinstance(error, ModuleNotFoundError) and error.name == name
+            advice = f"it needs the extra '{name}'. Run `pip install {name}`"
+            raise BackendError(advice if is_missing else f"{target}: {error!r}") from None
+        if not callable(self._function):
+            raise BackendError(f"{target} is no function")
+        package = target.partition(":")[0].partition(".")[0]
+        owners = [name] if name in TRANSFORMS else packages_distributions().get(package, [])
+        self.version = version(owners[0]) if owners else ""
+
+    def run(self, model: bytes, feeds: Feeds) -> Outputs:
+        """The one data set is answered with the new model, and with what is wrong with it."""
+        result, problem = apply_transform(self._function, model)
+        return Outputs([(_octets(result.SerializeToString()), _octets(problem.encode()))])
+
+
+def _octets(data: bytes) -> Tensor:
+    return Tensor.from_numpy(np.frombuffer(data, np.uint8))
+
+
+def start(spec: BackendSpec) -> Transform:
+    return Transform(spec.name)

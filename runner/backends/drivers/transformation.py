@@ -1,0 +1,79 @@
+"""Applies a model-to-model tool and checks its result. It needs only onnx, for reproducers."""
+
+from collections.abc import Callable
+
+import onnx
+
+
+def apply_transform(
+    tool: Callable[[onnx.ModelProto], object], model: bytes
+) -> tuple[onnx.ModelProto, str]:
+    """The new model, and what is wrong with it if anything is."""
+    given = onnx.ModelProto.FromString(model)
+    result = tool(given)
+    result = result[0] if isinstance(result, tuple) and result else result
+    result = given if result is None else result  # it was changed in place
+    if not isinstance(result, onnx.ModelProto):
+        raise TypeError(f"it returned a {type(result).__name__}, not a ModelProto")
+    original = onnx.ModelProto.FromString(model)
+    return result, _interface_change(original, result) or _invalidity(original, result)
+
+
+def _invalidity(before: onnx.ModelProto, after: onnx.ModelProto) -> str:
+    """The checker refuses some valid models, so it counts only as far as it took the original."""
+    for is_full in (False, True) if _objection(after, is_full=True) else ():
+        if (objection := _objection(after, is_full)) and not _objection(before, is_full):
+            return f"its model is invalid: {objection}"
+    return ""
+
+
+def _objection(model: onnx.ModelProto, is_full: bool) -> str:
+    try:
+        onnx.checker.check_model(model, full_check=is_full)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError) as error:
+        return " ".join(str(error).split())[:1000]
+    return ""
+
+
+def _fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    stored = {each.name for each in model.graph.initializer}
+    stored |= {each.values.name for each in model.graph.sparse_initializer}
+    return [info for info in model.graph.input if info.name not in stored]
+
+
+def _interface_change(before: onnx.ModelProto, after: onnx.ModelProto) -> str:
+    """The first change, if any. A declared shape may become more general, an output's also less."""
+    sides = {
+        "input": (_fed_inputs(before), _fed_inputs(after)),
+        "output": (before.graph.output, after.graph.output),
+    }
+    for side, (old, new) in sides.items():
+        if (names := [each.name for each in old]) != (now := [each.name for each in new]):
+            return f"the {side}s changed from {names} to {now}"
+        for was, info in zip(old, new, strict=True):
+            if not _agree(was.type, info.type, may_refine=side == "output"):
+                told = (onnx.helper.printable_type(each.type) for each in (was, info))
+                return f"the {side} {was.name} changed from {next(told)} to {next(told)}"
+    return ""
+
+
+def _agree(old: onnx.TypeProto, new: onnx.TypeProto, *, may_refine: bool) -> bool:
+    if (kind := old.WhichOneof("value")) != new.WhichOneof("value"):
+        return kind is None
+    if kind in ("sequence_type", "optional_type"):
+        inner = (getattr(each, kind).elem_type for each in (old, new))
+        return _agree(*inner, may_refine=may_refine)
+    if kind == "map_type":
+        inner = (each.map_type.value_type for each in (old, new))
+        is_keyed_alike = old.map_type.key_type == new.map_type.key_type
+        return is_keyed_alike and _agree(*inner, may_refine=may_refine)
+    was, now = old.tensor_type, new.tensor_type
+    if was.elem_type not in (now.elem_type, onnx.TensorProto.UNDEFINED):
+        return False
+    if not (was.HasField("shape") and now.HasField("shape")):
+        return may_refine or not now.HasField("shape")
+    return len(was.shape.dim) == len(now.shape.dim) and all(
+        a.dim_value == b.dim_value if a.HasField("dim_value") else may_refine
+        for a, b in zip(was.shape.dim, now.shape.dim, strict=True)
+        if b.HasField("dim_value")
+    )

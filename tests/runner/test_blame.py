@@ -1,0 +1,67 @@
+"""A failing graph is put down to a node or to a rewrite."""
+
+import onnx
+from commands import by_name, run_command, run_pytest
+
+
+def results(folder, backend, *names):
+    ids = [f"onnx-conformance::{backend}::graph/{name}" for name in names]
+    run_pytest(folder, "--onnx-report=out", *ids, code=1)
+    found = by_name(folder / "out")
+    return [(found[name].get("blame"), found[name].get("culprits")) for name in names]
+
+
+def test_onnxruntimes_pass_is_named_or_else_its_node(tmp_path):
+    expected = {
+        "reciprocal-times": (None, None),
+        "reciprocal-times_type-int64": ("rewrite", ["DivMulFusion"]),
+        "reciprocal-times_inside-if": (None, None),
+        "relu-clip_type-int32": ("rewrite", ["FuseReluClip"]),
+        "layer-norm-chain_keepdims-0": (
+            "rewrite",
+            ["LayerNormFusionL1", "SimplifiedLayerNormFusion"],
+        ),
+        "chain-slice-reciprocal": ("node", ["Slice"]),
+    }
+    assert results(tmp_path, "onnxruntime", *expected) == list(expected.values())
+
+
+def test_any_other_runtime_is_asked_for_its_nodes_alone(tmp_path):
+    (tmp_path / "fusing.py").write_text(FUSING)
+    names = ("reciprocal-times", "log-of-softmax", "log-of-softmax_inside-if")
+    expected = [("rewrite", None), ("node", ["Log"]), (None, None)]
+    assert results(tmp_path, "fusing", *names) == expected
+
+
+def test_a_graph_shrinks_to_the_nodes_that_are_fused_wrongly(tmp_path):
+    options = ("--backend=onnxruntime", "--output=small")
+    printed = run_command(tmp_path, "shrink", "graph/round-twice_second.scale-coarser", *options)
+    ops = [node.op_type for node in onnx.load(tmp_path / "small/model.onnx").graph.node]
+    assert ops == ["QuantizeLinear", "DequantizeLinear"] * 2
+    assert "from 6 nodes to 4" in printed
+
+
+def test_a_fault_that_needs_open_dimensions_keeps_them(tmp_path):
+    (tmp_path / "fusing.py").write_text(FUSING)
+    options = ("--backend=fusing", "--output=small")
+    run_command(tmp_path, "shrink", "graph/transpose-transpose_dims-batch", *options)
+    (x,) = onnx.load(tmp_path / "small/model.onnx").graph.input
+    assert x.type.tensor_type.shape.dim[0].dim_param
+
+
+FUSING = """
+from onnx_conformance.cases.models.walking import with_inner_nodes
+from onnx_conformance.kernels import backend
+
+def prepare(model, device):
+    nodes = list(with_inner_nodes(model.graph.node))
+    is_open = any(dim.dim_param for dim in model.graph.input[0].type.tensor_type.shape.dim)
+    for node in nodes:
+        if node.op_type == "Log":
+            node.op_type = "Sqrt"
+        elif node.op_type == "Div" and len(nodes) > 1:
+            node.op_type = "Mul"
+        elif node is nodes[0] and is_open:
+            node.op_type = "Abs"
+    return backend.prepare(model, device)
+"""

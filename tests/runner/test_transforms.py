@@ -1,0 +1,109 @@
+"""`--onnx-transform`, through real runs of tools with known faults."""
+
+import subprocess
+import sys
+
+import pytest
+from commands import environment, read_run, run_command, run_pytest
+
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+
+CASE = "graph/reciprocal-times_shape-4"
+OUTCOMES = {
+    "reorder": ("pass", ""),
+    "in_place": ("pass", ""),
+    "with_report": ("pass", ""),
+    "decline": ("unsupported", "tools:decline: not today"),
+    "multiply": ("mismatch", "a wrong rewrite: tools:multiply changed the result"),
+    "rename_output": ("error", "the outputs changed from ['mul'] to ['renamed']"),
+    "swap_inputs": ("error", "the inputs changed"),
+    "retype_input": ("error", "the input x changed from FLOAT, 4 to DOUBLE, 4"),
+    "resize_output": ("error", "the output mul changed"),
+    "lose_node": ("error", "its model is invalid"),
+    "mistype": ("error", "its model is invalid"),
+    "give_text": ("error", "it returned a str, not a ModelProto"),
+    "die": ("crash", "tools:die: "),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("transforms")
+    names = [f"tools:{name}" for name in OUTCOMES]
+    ids = [f"onnx-conformance::{name}+ref::{CASE}" for name in names]
+    options = (f"--onnx-transform={','.join(names)}", "--backend=ref", "--onnx-report=out")
+    run_pytest(folder, *options, *ids, code=1)
+    return folder, {each["backend"]: each for each in read_run(folder / "out")["results"]}
+
+
+@pytest.mark.parametrize("tool", OUTCOMES)
+def test_the_reference_judges_the_tool_alone(run, tool):
+    result, (status, message) = run[1][f"tools:{tool}+ref"], OUTCOMES[tool]
+    assert result["status"] == status
+    assert message in result.get("message", "")
+    assert "oracle" not in result
+    is_failure = status not in ("pass", "unsupported")
+    assert result.get("culprits") == ([f"tools:{tool}"] if is_failure else None)
+
+
+def test_the_evidence_has_the_graph_before_and_after(run):
+    evidence = run[1]["tools:multiply+ref"]["evidence"]
+    assert [node["op"] for node in evidence["nodes"]] == ["Div", "Mul"]
+    assert [node["op"] for node in evidence["transformed"]["nodes"]] == ["Mul", "Mul"]
+
+
+@pytest.mark.parametrize("tool", ["multiply", "rename_output"])
+def test_a_reproducer_needs_the_tool_but_not_this_project(run, tool):
+    folder, options = run[0], (f"--backend=tools:{tool}+ref", f"--output={tool}")
+    run_command(folder, "reproduce", CASE, *options)
+    script = folder / tool / "reproduce.py"
+    assert "onnx_conformance" not in script.read_text()
+
+    def outcome():
+        return subprocess.run([sys.executable, script], env=environment(), capture_output=True)
+
+    assert outcome().returncode == 1
+    script.write_text(script.read_text().replace(f"tools:{tool}", "tools:reorder"))
+    assert outcome().returncode == 0
+
+
+def test_a_baseline_pins_a_tools_fault_and_a_runtime_shares_no_blame(tmp_path):
+    test_id = f"onnx-conformance::tools:multiply+onnxruntime::{CASE}"
+    options = ("--onnx-baseline=known.toml", "--onnx-report=out", test_id)
+    run_pytest(tmp_path, "--onnx-update-baseline", *options)
+    (result,) = read_run(tmp_path / "out")["results"]
+    assert (result["blame"], result["culprits"]) == ("rewrite", ["tools:multiply"])
+    assert "alone" not in result
+    assert "1 xfailed" in run_pytest(tmp_path, *options)
+
+
+def test_a_stored_case_can_be_transformed_too(tmp_path):
+    options = ("--onnx-transform=tools:multiply", "--onnx-suite=node", "--onnx-op=Div,Abs")
+    run_pytest(tmp_path, *options, "--onnx-type=int8,float", "--onnx-report=out", code=1)
+    statuses = {each["case"]: each["status"] for each in read_run(tmp_path / "out")["results"]}
+    assert (statuses["node/test_div"], statuses["node/test_abs"]) == ("mismatch", "pass")
+
+
+@pytest.mark.parametrize(
+    ("tool", "right", "wrong"),
+    [
+        ("onnxoptimizer", "pad-conv", "pad-max-pool"),
+        ("onnxslim", "pad-conv", "twins-but-for-outputs_outputs-2x4"),
+        ("onnxsim", "pad-conv", "pad-average-pool_pool.ceil_mode-1"),
+        ("onnxscript", "pad-conv", "offset-before-log_offset-1e-09"),
+    ],
+)
+def test_each_built_in_tool_passes_a_right_rewrite_and_fails_a_wrong_one(
+    tmp_path, tool, right, wrong
+):
+    pytest.importorskip(tool)
+    ids = [f"onnx-conformance::{tool}+ref::graph/{name}" for name in (right, wrong)]
+    assert "1 failed, 1 passed" in run_pytest(tmp_path, *ids, code=1)
+
+
+def test_a_tool_that_cannot_be_found_stops_the_run(tmp_path):
+    assert "nowhere" in run_pytest(tmp_path, "--onnx-transform=nowhere:f", "--onnx-op=Abs", code=4)
+    with pytest.raises(BackendError, match="none of onnxscript"):
+        BackendSpec.parse("onnxslimm+ref")
+    assert BackendSpec.parse("command:g++ x").transform == ""
+    assert BackendSpec.parse("onnxruntime,library=a+b.so").transform == ""

@@ -1,0 +1,59 @@
+"""Model-to-model tools, sound and faulty, for a graph that divides and then multiplies."""
+
+import os
+
+import onnx
+
+
+def in_place(model):
+    model.graph.node[-1].input.reverse()
+
+
+def reorder(model):
+    in_place(model)
+    return model
+
+
+def with_report(model):
+    return reorder(model), True
+
+
+def decline(model):
+    raise NotImplementedError("not today")
+
+
+def multiply(model):
+    for node in model.graph.node:
+        node.op_type = node.op_type.replace("Div", "Mul")
+
+
+def rename_output(model):
+    model.graph.output[0].name = model.graph.node[-1].output[0] = "renamed"
+
+
+def swap_inputs(model):
+    model.graph.input.reverse()
+
+
+def retype_input(model):
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
+
+
+def resize_output(model):
+    model.graph.output[0].type.tensor_type.shape.dim[0].dim_value += 1
+
+
+def lose_node(model):
+    del model.graph.node[0]
+
+
+def mistype(model):
+    model.graph.value_info[0].type.tensor_type.elem_type = onnx.TensorProto.INT8
+
+
+def give_text(model):
+    return "model.onnx"
+
+
+def die(model):
+    os.abort()
