@@ -1,9 +1,10 @@
 """Plant faults in the reference's kernels, one at a time, and count those that each suite catches.
 
 A fault is caught when it turns a case that did not fail into a `mismatch`, as a run would judge it.
-One that only makes the kernel raise is counted apart. The node suite may catch a fault with any
-case that uses the operator, the `_expanded` twins of other operators included. A few faults change
-only what the spec leaves open or a budget allows: they stay in the count, as misses.
+One that only makes the kernel raise, or only turns a pass into `disputed`, is counted apart. The
+node suite may catch a fault with any case that uses the operator, the `_expanded` twins of other
+operators included. A few faults change only what the spec leaves open or a budget allows: they stay
+in the count, as misses.
 """
 
 import argparse
@@ -80,8 +81,8 @@ class Trial:
         return self.entry.load()
 
     @cached_property
-    def is_sound(self) -> bool:
-        return self._status(self.case.model, None) not in FAILING
+    def sound_status(self) -> Status:
+        return self._status(self.case.model, None)
 
     def status_with(self, fault: Fault) -> Status:
         if isinstance(fault.effect, Default):
@@ -98,15 +99,19 @@ class Trial:
 
 def hunt(
     fault: Fault, trials: Sequence[Trial]
-) -> tuple[Literal["caught", "raises", "missed"], str]:
+) -> tuple[Literal["caught", "disputed", "raises", "missed"], str]:
     """What becomes of the fault, and the first case that shows it."""
-    raising = ""
+    raising = disputing = ""
     for trial in trials:
         status = trial.status_with(fault)
-        if status == "mismatch" and trial.is_sound:
+        if status == "mismatch" and trial.sound_status not in FAILING:
             return "caught", trial.entry.id
-        if status == "error" and not raising and trial.is_sound:
+        if status == "error" and not raising and trial.sound_status not in FAILING:
             raising = trial.entry.id
+        if status == "disputed" and not disputing and trial.sound_status == "pass":
+            disputing = trial.entry.id
+    if disputing:
+        return "disputed", disputing
     return "raises" if raising else "missed", raising
 
 
@@ -140,7 +145,8 @@ def main() -> None:
     print(f"\n{tallies['node'].total()} faults in {len(ops)} operators")
     for suite, tally in tallies.items():
         rate = tally["caught"] / tally.total()
-        print(f"{suite}: {tally['caught']} caught ({rate:.1%}), {tally['raises']} only raise")
+        apart = f"{tally['disputed']} are disputed, {tally['raises']} only raise"
+        print(f"{suite}: {tally['caught']} caught ({rate:.1%}), {apart}")
 
 
 if __name__ == "__main__":
