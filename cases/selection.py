@@ -10,6 +10,7 @@ from pathlib import Path
 
 from onnx_conformance.cases.case import DEFAULT_DOMAIN, Case, DiscoveryError, Entry, Subject
 from onnx_conformance.cases.official.errata import with_errata
+from onnx_conformance.cases.storage.cached_suite import CachedSuite
 from onnx_conformance.cases.storage.folders import folder_entries
 from onnx_conformance.cases.suites import DEFAULT_SUITES, SUITES, Query, query_for
 from onnx_conformance.kernels.datatypes import DataType
@@ -22,17 +23,26 @@ def select(query: Query) -> list[Entry]:
     return filtered(query, listed(query))
 
 
-def listed(query: Query) -> list[Entry]:
-    """Before the filters, except that a suite may list only the chosen operators."""
+def listed(query: Query, *, cached: bool = False) -> list[Entry]:
+    """Before the filters, except that a suite may list only the chosen operators.
+
+    With `cached`, generated cases are kept for the next run, unless a seed makes it a new search.
+    """
     names = _known("suite", query.suites, [*SUITES, "all"])
     names = names or set(() if query.folders else DEFAULT_SUITES)
     entries: list[Entry] = []
     for name, suite in SUITES.items():
         if name in names or "all" in names:
-            entries += importlib.import_module(f"{__package__}.{suite.module}").entries(query)
+            own = partial(_suite_entries, suite.module)
+            is_kept = cached and suite.is_generated and not query.sample_suffixes()
+            entries += CachedSuite(name, own, query).entries() if is_kept else own(query)
     entries += (replace(e, load=partial(_from_folder, e)) for e in folder_entries(query.folders))
     _require_distinct(entries)
     return entries
+
+
+def _suite_entries(module: str, query: Query) -> list[Entry]:
+    return list(importlib.import_module(f"{__package__}.{module}").entries(query))
 
 
 def _from_folder(entry: Entry) -> Case:

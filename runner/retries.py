@@ -1,5 +1,6 @@
 """Poses a case anew for a backend that does not take it as it is."""
 
+import hashlib
 import re
 from collections.abc import Collection, Generator
 from dataclasses import replace
@@ -16,11 +17,13 @@ from onnx_conformance.cases.models.lowering import (
     opset_before,
     with_ir_version,
 )
+from onnx_conformance.cases.storage.code_cache import code_cache
 from onnx_conformance.kernels.compiler import opsets_of
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.backends.built_in import BUILT_IN, RETRIES
 from onnx_conformance.runner.judging.judge import judge_answer
+from onnx_conformance.runner.workers.messages import encode_values
 from onnx_conformance.runner.workers.worker import Worker
 
 _T = TypeVar("_T")
@@ -100,13 +103,18 @@ class Retries:
         else:
             return None
         opsets = [each for each in opsets if _OLDEST_OPSET <= each < opsets_of(model).get("", 0)]
-        if not opsets:
-            return None
-        wish = DataSet((Tensor.from_numpy(np.array(opsets, np.int64)),))
-        match (yield self._lowerer, replace(case, data_sets=(wish, *case.data_sets))):
-            case Outputs(by_data_set=[(Tensor() as lowered,), *_]):
-                return bytes(lowered.data)
-        return None
+        return (yield from self._lowered(case, opsets)) if opsets else None
+
+    def _lowered(self, case: Case, opsets: list[int]) -> Steps[bytes | None]:
+        """The converter takes many times as long as most cases, so its word is kept."""
+        digest = hashlib.sha256(b"".join([case.model_bytes, *map(encode_values, case.feeds)]))
+        key = f"lowered to {opsets}: {digest.hexdigest()}"
+        if (lowered := code_cache().get(key)) is None:
+            wish = DataSet((Tensor.from_numpy(np.array(opsets, np.int64)),))
+            match (yield self._lowerer, replace(case, data_sets=(wish, *case.data_sets))):
+                case Outputs(by_data_set=[(Tensor() as octets,), *_]):
+                    code_cache().put(key, lowered := bytes(octets.data))
+        return lowered or None
 
     def _may_guess(self, refusal: NoOutputs) -> bool:
         if self._names_opsets or "Python binding" in refusal.message:

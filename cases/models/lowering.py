@@ -1,6 +1,6 @@
 """The same model at older opsets and IR versions, for a runtime that declines it at its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -78,6 +78,14 @@ def with_ir_version(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
     older.CopyFrom(model)
     older.ir_version = version
     return older
+
+
+def first_lowering(
+    model: onnx.ModelProto, opsets: Iterable[int], feeds: Feeds
+) -> onnx.ModelProto | None:
+    """At the first of these opsets where it means the same for these inputs."""
+    candidates = (lowered for opset in opsets for lowered in lowerings(model, opset))
+    return next((each for each in candidates if means_the_same(model, each, feeds)), None)
 
 
 def lowerings(model: onnx.ModelProto, opset: int) -> Iterator[onnx.ModelProto]:

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 import json
-import os
 import subprocess
 import sys
 import zlib
@@ -13,14 +12,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx
-import platformdirs
 
 from onnx_conformance.cases.case import Case, DataSet, DiscoveryError, Entry, Subject, Tolerance
 from onnx_conformance.cases.official.errata import with_errata
+from onnx_conformance.cases.storage.cache_folder import CACHE_VARIABLE, cache_folder
 from onnx_conformance.cases.storage.packing import Unpacker
 from onnx_conformance.cases.suites import Query
 
-CACHE_VARIABLE = "ONNX_CONFORMANCE_CACHE"
 _CHECKSUM = 16
 
 
@@ -51,8 +49,7 @@ def _load(name: str, packed: memoryview) -> Case:
 
 
 def _cached() -> memoryview:
-    folder = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("onnx-conformance")
-    path = Path(folder) / f"node-{onnx.__version__}-{_fingerprint()}.cases"
+    path = cache_folder() / f"node-{onnx.__version__}-{_fingerprint()}.cases"
     if content := _read_intact(path):
         return content
     import filelock

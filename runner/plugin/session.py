@@ -107,7 +107,7 @@ class CaseRunner:
             listed = entries = list(selection.entries_around(pasted).values())
             query = Query(ops=sorted({entry.subject.op for entry in entries}))
         else:
-            entries = selection.filtered(query, listed := selection.listed(query))
+            entries = selection.filtered(query, listed := selection.listed(query, cached=True))
         gate = None
         if settings.baseline:
             baseline = Baseline.read(settings.baseline, settings.update_baseline)

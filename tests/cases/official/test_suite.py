@@ -1,8 +1,8 @@
 import subprocess
 import sys
 
-from onnx_conformance.cases.official.suite import CACHE_VARIABLE
 from onnx_conformance.cases.selection import select
+from onnx_conformance.cases.storage.cache_folder import CACHE_VARIABLE
 from onnx_conformance.cases.suites import Query
 
 COUNT = "from onnx_conformance.cases.official.suite import *; print(len(entries(Query())))"

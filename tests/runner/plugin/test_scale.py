@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 from commands import by_name, environment, read_run, run_command, run_pytest
 
-from onnx_conformance.cases.official.suite import CACHE_VARIABLE
+from onnx_conformance.cases.storage.cache_folder import CACHE_VARIABLE
 
 OPS = "Bernoulli,CastLike,DFT,If,OptionalGetElement,ScatterND,SequenceMap,StringSplit,ZipMap"
 RUN = ("--backend=ref", f"--onnx-op={OPS}")

@@ -1,0 +1,105 @@
+"""A generated suite through the cache: its listing, and each case once it has been built."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cache, partial
+from typing import Any
+
+from onnx_conformance.cases.case import (
+    Alternative,
+    Case,
+    DataSet,
+    Entry,
+    Expectation,
+    Subject,
+    Tolerance,
+)
+from onnx_conformance.cases.storage.code_cache import code_cache
+from onnx_conformance.cases.storage.packing import Packer, Unpacker
+from onnx_conformance.cases.suites import Query
+
+
+class CachedSuite:
+    """Functions cannot be kept. Only a mismatch calls one, and the case is then built after all."""
+
+    def __init__(self, name: str, entries: Callable[[Query], list[Entry]], query: Query) -> None:
+        query = replace(query, suites=[name], folders=(), domains=(), opsets="")
+        self._query = query = replace(query, types=(), excluded_types=())
+        self._listed = cache(lambda ops: {e.id: e for e in entries(replace(query, ops=ops))})
+        self._is_listed = False
+
+    def entries(self) -> list[Entry]:
+        if (listing := code_cache().get(repr(self._query))) is None:
+            self._is_listed = True
+            listed = self._listed(tuple(self._query.ops)).values()
+            subjects = {each: i for i, each in enumerate(dict.fromkeys(e.subject for e in listed))}
+            ids = {entry.id: subjects[entry.subject] for entry in listed}
+            listing = json.dumps([list(map(asdict, subjects)), ids]).encode()
+            code_cache().put(repr(self._query), listing, largest=math.inf)
+        fields, ids = json.loads(listing)
+        known = [Subject(**each | {"types": tuple(each["types"])}) for each in fields]
+        return [self._entry(case_id, known[index]) for case_id, index in ids.items()]
+
+    def _entry(self, case_id: str, subject: Subject) -> Entry:
+        known = case_id, subject
+        return Entry(*known, partial(self._load, *known), partial(self._plainer, *known))
+
+    def _original(self, case_id: str, subject: Subject) -> Entry:
+        """Listing one operator is quicker than listing all."""
+        found = None if self._is_listed else self._listed(tuple(subject.ops)).get(case_id)
+        return found or self._listed(tuple(self._query.ops))[case_id]
+
+    def _plainer(self, case_id: str, subject: Subject) -> Iterable[Entry]:
+        return self._original(case_id, subject).plainer()
+
+    def _load(self, case_id: str, subject: Subject) -> Case:
+        def build() -> Case:
+            return self._original(case_id, subject).load()
+
+        if packed := code_cache().get(case_id):
+            return _unpacked(packed, build)
+        case = build()
+        with suppress(TypeError):  # it holds something that has no packed form
+            if _unpacked(packed := _packed(case), build) == case:
+                code_cache().put(case_id, packed)
+        return case
+
+
+def _packed(case: Case) -> bytes:
+    packer, expectation = Packer(), case.expectation
+    data_sets = [
+        list(map(packer.values, (data.inputs, data.expected, data.budgets, data.rms_budgets)))
+        for data in case.data_sets
+    ]
+    fields = asdict(replace(expectation, alternatives=(), widen=None))
+    fields["alternatives"] = [(each.reason, each.status) for each in expectation.alternatives]
+    fields["widen"] = expectation.widen is not None
+    return packer.pack([packer.blob(case.model_bytes), data_sets, fields, case.rule])
+
+
+def _unpacked(packed: bytes, build: Callable[[], Case]) -> Case:
+    unpacker = Unpacker(packed)
+    model, data_sets, fields, rule = unpacker.header
+    if fields["alternatives"] or fields["widen"]:
+        build = cache(build)
+    fields["tolerance"] = Tolerance(**fields["tolerance"])
+    fields["widen"] = partial(_widen, build) if fields["widen"] else None
+    fields["alternatives"] = tuple(
+        Alternative(reason, partial(_expect, build, index), status)
+        for index, (reason, status) in enumerate(fields["alternatives"])
+    )
+    values: Callable[[Sequence[Any]], Any] = unpacker.values
+    data = tuple(DataSet(*map(values, each)) for each in data_sets)
+    return Case(bytes(unpacker.blob(model)), data, Expectation(**fields), rule)
+
+
+def _expect(build: Callable[[], Case], index: int, *arguments: Any) -> DataSet:
+    return build().expectation.alternatives[index].expect(*arguments)
+
+
+def _widen(build: Callable[[], Case], *arguments: Any) -> Iterator[DataSet]:
+    widen = build().expectation.widen
+    return widen(*arguments) if widen else iter(())

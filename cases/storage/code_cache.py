@@ -1,0 +1,128 @@
+"""Keeps what the project's code computes, for as long as that code and its libraries stay the same.
+
+It only ever saves time: whatever cannot be read or written is computed anew.
+"""
+
+import atexit
+import hashlib
+import json
+import platform
+import sqlite3
+import zlib
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import onnx.defs
+
+from onnx_conformance import cases, kernels
+from onnx_conformance.cases.storage.cache_folder import cache_folder
+
+_LIBRARIES = ("google-re2", "ml_dtypes", "numpy", "onnx", "Pillow", "protobuf", "scipy")
+_FILES_KEPT = 3
+_BATCH = 500
+_LARGEST = 1 << 18
+
+
+class CodeCache:
+    """Several processes may use it at once."""
+
+    def __init__(self) -> None:
+        self._stamps, self._unwritten = _stamps(), dict[str, bytes]()
+        self._path = cache_folder() / f"generated-{_fingerprint()}.sqlite"
+        self._database: sqlite3.Connection | None = None
+        with suppress(OSError, sqlite3.Error):
+            self._open()
+        atexit.register(self.close)
+
+    def _open(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+        self._database = sqlite3.connect(self._path, check_same_thread=False)
+        self._execute("PRAGMA synchronous = OFF")  # the checksums notice what a power cut leaves
+        self._execute("CREATE TABLE IF NOT EXISTS kept (key PRIMARY KEY, checksum, content)")
+        files = self._path.parent.glob(f"generated-{'[0-9a-f]' * 16}.sqlite")
+        for stale in sorted(files, key=lambda path: -path.stat().st_mtime)[_FILES_KEPT:]:
+            stale.unlink()
+
+    def _execute(self, statement: str, *values: str) -> tuple[int, bytes] | None:
+        try:
+            return self._database.execute(statement, values).fetchone() if self._database else None
+        except sqlite3.Error as error:
+            self._give_up(error)
+            return None
+
+    def _give_up(self, error: sqlite3.Error) -> None:
+        database, self._database = self._database, None
+        if database:
+            database.close()
+        if not isinstance(error, sqlite3.OperationalError):  # damaged, rather than busy or full
+            with suppress(OSError):
+                self._path.unlink()
+
+    def get(self, key: str) -> bytes | None:
+        match self._execute("SELECT checksum, content FROM kept WHERE key = ?", key):
+            case checksum, bytes(content) if checksum == _checksum(key, content):
+                return content
+        return None
+
+    def put(self, key: str, content: bytes, largest: float = _LARGEST) -> None:
+        if len(content) <= largest:
+            self._unwritten[key] = content
+        if len(self._unwritten) >= _BATCH:
+            self._write()
+
+    def _write(self) -> None:
+        rows = [(key, _checksum(key, each), each) for key, each in self._unwritten.items()]
+        self._unwritten.clear()
+        try:
+            # A module that was edited during the run may have been imported after that.
+            if rows and self._database and _stamps() == self._stamps:
+                with self._database:
+                    self._database.executemany("REPLACE INTO kept VALUES (?, ?, ?)", rows)
+        except sqlite3.Error as error:
+            self._give_up(error)
+
+    def close(self) -> None:
+        self._write()
+        if self._database:
+            self._database.close()
+            self._database = None
+
+
+@cache
+def code_cache() -> CodeCache:
+    return CodeCache()
+
+
+def _checksum(key: str, content: bytes) -> int:
+    return zlib.crc32(content, zlib.crc32(key.encode()))
+
+
+def _sources() -> list[Path]:
+    roots = (Path(package.__path__[0]) for package in (cases, kernels))
+    return [path for root in roots for path in sorted(root.rglob("*")) if _is_source(path)]
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix in (".py", ".json") and path.is_file()
+
+
+def _stamps() -> list[int]:
+    with suppress(OSError):
+        return [path.stat().st_mtime_ns for path in _sources()]
+    return []
+
+
+def _fingerprint() -> str:
+    facts = [
+        list(map(version, _LIBRARIES)),
+        [platform.python_version(), platform.system(), platform.machine()],
+        np.show_config(mode="dicts").get("SIMD Extensions"),
+        # A development build of onnx gains operators without a new version number.
+        sorted((each.name, each.since_version) for each in onnx.defs.get_all_schemas()),
+        [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in _sources()],
+    ]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
