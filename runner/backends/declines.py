@@ -4,6 +4,11 @@ import re
 
 # A driver puts this first, since a feature that works without the optimiser is supported.
 _ONLY_OPTIMISED = "it fails only with its optimiser"
+# Python and numpy say this of a slip in the runtime's own code.
+_SLIPS = re.compile(
+    r"unsupported (?:operand|format string)|supported between instances|object does not support"
+    r"|\bufunc\b"
+)
 _STATEMENTS = re.compile(
     "|".join(
         (
@@ -31,7 +36,7 @@ _EXCEPTION_NAME = re.compile(r"^\w+: ")
 
 def decline_in(error: str) -> str | None:
     """The reason, if the message states clearly that something is not supported."""
-    if _ONLY_OPTIMISED in error or not (found := _STATEMENTS.search(error)):
+    if _ONLY_OPTIMISED in error or _SLIPS.search(error) or not (found := _STATEMENTS.search(error)):
         return None
     line_start = error.rfind("\n", 0, found.start()) + 1  # the reason may follow a long trace
     reason = error[line_start:] if line_start else _EXCEPTION_NAME.sub("", error)

@@ -21,8 +21,9 @@ def signal_name(exit_code: int | None) -> str:
     code = exit_code or 0
     if _FIRST_WINDOWS_STATUS <= code < _WINDOWS_MINUS_ONE:
         return _WINDOWS_STATUSES.get(code, f"status 0x{code:X}")
-    unnamed = f"signal {-code}" if code < 0 else ""
-    return next((each.name for each in signal.Signals if each == -code), unnamed)
+    if code >= 0:
+        return ""
+    return next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
 
 
 def ending(exit_code: int | None) -> str:

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import onnx
-from commands import heed_ctrl_c
+from commands import BEFORE_START
 
 from onnx_conformance.cases.case import Case, DataSet, Entry, Subject
 from onnx_conformance.cases.models.building import as_value
@@ -69,7 +69,7 @@ def launch(folder, backends, *options, cwd=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        preexec_fn=heed_ctrl_c,
+        preexec_fn=BEFORE_START,
     )
 
 

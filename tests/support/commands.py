@@ -19,6 +19,9 @@ def heed_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+BEFORE_START = None if os.name == "nt" else heed_ctrl_c
+
+
 def start_pytest(cwd, *arguments, **variables):
     return subprocess.Popen(
         [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *map(str, arguments)],
@@ -28,7 +31,7 @@ def start_pytest(cwd, *arguments, **variables):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
-        preexec_fn=heed_ctrl_c,
+        preexec_fn=BEFORE_START,
     )
 
 
@@ -50,7 +53,7 @@ def run_command(cwd, *arguments, code=0):
 
 
 def read_run(folder):
-    return json.loads((folder / "results.json").read_text())
+    return json.loads((folder / "results.json").read_bytes())
 
 
 def by_name(folder):

@@ -1,14 +1,19 @@
 """A backend with the fault that each model's graph name, or the option `fault`, asks for."""
 
-import ctypes
+import atexit
+import faulthandler
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 
 from onnx_conformance.kernels import backend
+from onnx_conformance.kernels.registry import builtin_registry
+
+builtin_registry()  # now, and not within the first case's time
 
 
 def _hang(_):
@@ -19,7 +24,7 @@ def _hang(_):
 
 def _segfault(_):
     print("last words", file=sys.stderr)
-    ctypes.string_at(0)
+    faulthandler._read_null()  # on Windows, ctypes would catch it
 
 
 def _flood(outputs):
@@ -37,6 +42,10 @@ def _raise(error):
     raise error
 
 
+def _later(schedule, *arguments):
+    return lambda outputs: (schedule(*arguments), outputs)[1]
+
+
 _served = []
 FAULTS = {
     "off_by_one": lambda outputs: [outputs[0] + 1],
@@ -51,6 +60,12 @@ FAULTS = {
     "nan": lambda outputs: [np.full_like(outputs[0], np.nan)],
     "no_outputs": lambda outputs: [],
     "extra_output": lambda outputs: [*outputs, outputs[0]],
+    "misnames": lambda outputs: {"z": outputs[0]},
+    "extra_name": lambda outputs: {"y": outputs[0], "z": outputs[0]},
+    "dawdles": _later(time.sleep, 5),
+    "dies_afterwards": _later(threading.Timer(0.2, os._exit, [0]).start),
+    "dies_at_exit": _later(atexit.register, os.abort),
+    "writes_at_exit": _later(atexit.register, Path("coverage.txt").write_text, "flushed"),
     "raises": lambda _: _raise(RuntimeError("<b>broken</b>")),
     "declines": lambda _: _raise(NotImplementedError("not today")),
     "exits": lambda _: os._exit(0),

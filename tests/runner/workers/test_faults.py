@@ -1,13 +1,18 @@
 """What the harness makes of a backend that is wrong, dies, hangs or shouts."""
 
 import os
+import re
 import signal
 import time
 
 import numpy as np
 import pytest
-from backend_runs import NEG, X, text_case, write_cases
+from backend_runs import NEG, X, entry_of, statuses, text_case, write_cases
 from commands import by_name, read_run, run_pytest, start_pytest
+
+from onnx_conformance.runner.backends.spec import BackendSpec
+from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.workers.worker import Limits
 
 BIG, ONES = np.int64([2**62, 1000]), np.float32([1, 1])
 RUN = ("--backend=faulty", "--onnx-cases=cases", "--onnx-report=out")
@@ -19,6 +24,8 @@ EXPECTED = {
     "nan": ("mismatch", "value"),
     "no_outputs": ("mismatch", "kind"),
     "extra_output": ("mismatch", "kind"),
+    "misnames": ("error", None),
+    "extra_name": ("mismatch", "kind"),
     "raises": ("error", None),
     "declines": ("unsupported", None),
     "exits": ("crash", None),
@@ -29,6 +36,7 @@ EXPECTED = {
     "reads_stdin": ("pass", None),
     "zz_after_all_that": ("pass", None),
 }
+needs_signals = pytest.mark.skipif(os.name == "nt", reason="it takes POSIX signals")
 
 
 def negations(*names):
@@ -48,7 +56,9 @@ def folder(tmp_path_factory):
     }
     cases = {name: text_case(g, ([x], [y]), name=name) for name, (g, x, y) in special.items()}
     write_cases(folder, **(negations(*EXPECTED) | cases))
-    (folder / "output.txt").write_text(run_pytest(folder, *RUN, "--onnx-timeout=2", code=1))
+    (folder / "output.txt").write_text(
+        run_pytest(folder, *RUN, "--onnx-timeout=2", code=1), "utf-8"
+    )
     return folder
 
 
@@ -61,21 +71,22 @@ def test_each_fault_costs_its_own_case(folder, fault):
 
 def test_a_crash_or_hang_keeps_its_last_output(folder):
     results = by_name(folder / "out")
-    assert results["segfaults"]["signal"] == "SIGSEGV"
+    assert results["segfaults"]["signal"] in ("SIGSEGV", "STATUS_ACCESS_VIOLATION")
+    assert results["exits"]["message"] == "it exited with 0"
     assert "last words" in results["segfaults"]["last_output"]
     assert results["hangs"]["last_output"] == "about to hang"
     assert len(results["floods_forever"]["last_output"]) < 5000
 
 
 def test_a_failure_tells_the_whole_story(folder):
-    output = (folder / "output.txt").read_text()
+    output = (folder / "output.txt").read_text("utf-8")
     for line in (
         "faulty stands alone: ref agrees with the expected value.",
         "operator: Flatten-13 at opset 18",
         "node: y = Flatten<axis=0>(x)",
         "input x: int64[2]",
         "[0, 0] got 4611686018427387905, expected 4611686018427387904 (absolute 1, relative",
-        "faulty: 3 pass, 1 unsupported, 1 error, 7 mismatch, 2 timeout, 2 crash",
+        "faulty: 3 pass, 1 unsupported, 2 error, 8 mismatch, 2 timeout, 2 crash",
         f"report: {folder / 'out/index.html'}",
     ):
         assert line in output
@@ -97,6 +108,42 @@ def test_a_crash_that_needs_an_earlier_case_says_so(tmp_path):
     assert result["status"] == "crash" and "an earlier case may be the cause" in result["message"]
 
 
+@needs_signals
+def test_the_late_reply_of_a_case_that_pytest_timeout_ended_reaches_no_other(tmp_path):
+    wrong, right = text_case(NEG, ([X], [ONES])), text_case(NEG, ([X], [-X]))
+    write_cases(tmp_path, a=negations("dawdles")["dawdles"], b_wrong=wrong, c_right=right)
+    (tmp_path / "conftest.py").write_text(
+        "import pytest\n"
+        "def pytest_collection_modifyitems(items): items[0].add_marker(pytest.mark.timeout(1))"
+    )
+    output = run_pytest(tmp_path, *RUN, "--onnx-oracle=none", code=1)
+    assert "Timeout" in output
+    assert statuses(by_name(tmp_path / "out")) == {"b_wrong": "mismatch", "c_right": "pass"}
+
+
+def test_a_death_between_two_cases_is_a_crash_and_one_after_the_last_a_failure():
+    dying, sound = (entry_of(*pair) for pair in negations("dies_afterwards", "sound").items())
+    with Pipeline(BackendSpec.parse("faulty"), None, Limits()) as pipeline:
+        assert pipeline.run(dying)["status"] == "pass"
+        time.sleep(1)
+        result = pipeline.run(sound)
+        assert result["status"] == "crash" and "an earlier case may be" in result["message"]
+        assert pipeline.run(dying)["status"] == "pass"
+        time.sleep(1)
+        assert list(map(str, pipeline.close())) == [
+            "FAILED: faulty: it exited with 0 after its last case"
+        ]
+
+
+@pytest.mark.parametrize("options", [[], ["-n1"]])
+def test_a_backend_gets_to_exit_and_a_crash_there_fails_the_run(tmp_path, options):
+    write_cases(tmp_path, **negations("dies_at_exit", "writes_at_exit"))
+    output = run_pytest(tmp_path, *RUN, "--onnx-oracle=none", *options, code=1)
+    assert "faulty: 2 pass" in output
+    assert re.search("FAILED: faulty: it (died|exited) .* after its last case", output)
+    assert (tmp_path / "coverage.txt").read_text() == "flushed"
+
+
 def is_running(pid):
     try:
         os.kill(pid, 0)
@@ -105,6 +152,7 @@ def is_running(pid):
     return True
 
 
+@needs_signals
 @pytest.mark.parametrize(
     ("ending", "options"), [(signal.SIGINT, []), (signal.SIGINT, ["-n1"]), (signal.SIGTERM, [])]
 )

@@ -1,0 +1,37 @@
+import pytest
+
+from onnx_conformance.runner.backends.declines import decline_in
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Fail: Batchwise recurrent operations (layout == 1) are not supported.",
+        "RuntimeException: LSTM operator does not support double yet",
+        "NotImplemented: Could not find an implementation for Abs(13) node",
+        "GeneralFailure: Check 'x' failed at a.cpp:1:\nUnsupported mode: wrap",
+        "TractError: Unimplemented(Nothing)",
+        "error: Only 4D input is supported",
+    ],
+)
+def test_a_clear_statement_is_a_decline(message):
+    assert message.endswith(decline_in(message))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "InvalidArgument: indices element out of data bounds",
+        "Fail: the support of the filter is empty",
+        "RuntimeError: it fails only with its optimiser: FusedConv does not support double",
+        # Python's and numpy's words for a slip in the runtime's own code.
+        "TypeError: unsupported operand type(s) for +: 'NoneType' and 'int'",
+        "TypeError: '<' not supported between instances of 'NoneType' and 'int'",
+        "TypeError: 'tuple' object does not support item assignment",
+        "TypeError: ufunc 'isnan' not supported for the input types",
+        "TypeError: loop of ufunc does not support argument 0 of type float",
+        "TypeError: unsupported format string passed to NoneType.__format__",
+    ],
+)
+def test_anything_else_is_an_error(message):
+    assert decline_in(message) is None

@@ -1,0 +1,49 @@
+"""`python=PATH`: an environment that has neither this project nor onnx."""
+
+import subprocess
+import sysconfig
+import venv
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from backend_runs import NEG, X, entry_of, run_cases, text_case
+
+from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
+from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.workers.worker import Limits
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """That of an environment in `tmp_path` which holds only numpy."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    venv.create(tmp_path, symlinks=True)
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": tmp_path}))
+    (site / "numpy").symlink_to(Path(np.__file__).parent)
+    return site
+
+
+def test_it_runs_the_version_there_and_names_a_clash_of_packages(tmp_path, site):
+    (site / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
+    (site / "edition.pth").write_text("import onnxruntime; onnxruntime.__version__ = '0.1'")
+    for name in ("onnxruntime", "onnxruntime_gpu"):
+        (site / f"{name}-1.dist-info").mkdir()
+        (site / f"{name}-1.dist-info/RECORD").write_text("onnxruntime/__init__.py,,")
+    assert subprocess.run([tmp_path / "bin/python", "-c", "import onnx"]).returncode
+    spec = BackendSpec.parse(
+        f"onnxruntime,python={tmp_path},threads=2,session.enable_mem_pattern=0"
+    )
+    with Pipeline(spec, None, Limits()) as pipeline:
+        assert pipeline.versions() == {spec.name: "0.1"}
+        assert pipeline.run(entry_of("right", text_case(NEG, ([X], [-X]))))["status"] == "pass"
+        assert pipeline.run(entry_of("wrong", text_case(NEG, ([X], [X]))))["status"] == "mismatch"
+        [ending] = pipeline.close()
+    assert not ending.is_failure
+    assert "onnxruntime and onnxruntime-gpu have overwritten each other" in ending.text
+
+
+def test_a_runtime_that_is_missing_there_says_how_to_install_it(tmp_path, site):
+    with pytest.raises(BackendError, match=r"bin/python -m pip install onnxruntime`"):
+        run_cases(f"onnxruntime,python={tmp_path}", {})
