@@ -100,7 +100,7 @@ class BackendSpec:
     @property
     def declines_in_words(self) -> bool:
         """A module or a command declines only in the way that its contract gives it."""
-        return self.is_runtime or self.is_server
+        return self.is_runtime or self.is_server or self.target == TRANSFORMING
 
     @property
     def chooses_code(self) -> bool:

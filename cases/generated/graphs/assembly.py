@@ -29,7 +29,6 @@ class Assembly:
         self._graph, self._outputs = graph, [*results, *_further_outputs(graph, results)]
         storage = graph.general("constants", "initializers", "nodes", "inputs")
         self._inputs = [*graph.inputs, *(graph.constants if storage == "inputs" else ())]
-        self._dims = graph.general("dims", "static", "batch", "named", "unknown")
         self.flat = self._model(storage)
         inside = graph.general("inside", None, "if", "known_if", "loop", "function")
         self.model = self._wrapped(inside) if inside else self.flat
@@ -77,8 +76,8 @@ class Assembly:
             input=inputs,
             output=declared(self._outputs),
         )
-        if self._dims != "static":
-            _open_dimensions(proto.input[: len(graph.inputs)], self._dims)
+        if graph.dims != "static":
+            _open_dimensions(proto.input[: len(graph.inputs)], graph.dims)
             _open_dimensions(proto.output, "unknown")
         arrays = (x for x in graph.values.values() if isinstance(x, np.ndarray))
         return model_of(proto, graph.opsets, map(DataType.of, arrays))
@@ -146,7 +145,7 @@ def _flat_widenings(flat: Case, data: DataSet, precision: Precision | None) -> I
 
 def _open_dimensions(infos: Sequence[onnx.ValueInfoProto], manner: str) -> None:
     for info in infos:
-        for dim in info.type.tensor_type.shape.dim[: 1 if manner == "batch" else None]:
+        for dim in info.type.tensor_type.shape.dim[: {"batch": 1, "leading": -1}.get(manner)]:
             if manner == "unknown":
                 dim.Clear()
             else:

@@ -23,6 +23,7 @@ from onnx_conformance.kernels.value_types import type_to_proto
 from onnx_conformance.kernels.values import type_of
 
 _OPSETS = (18, 10, 12, 13, 21, 24)
+_DIMS = ("static", "batch", "leading", "named", "unknown")
 _ML_OPSET = 4
 _TYPES = ("FLOAT", "FLOAT16", "DOUBLE", "INT64", "INT32")
 _BROADCASTS = {"Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Sum"}
@@ -82,10 +83,13 @@ class Graph:
     the place of any of them makes it a factor.
     """
 
-    def __init__(self, seed: str, changes: Changes, opset: int = _OPSETS[0]) -> None:
+    def __init__(
+        self, seed: str, changes: Changes, opset: int = _OPSETS[0], dims: str = _DIMS[0]
+    ) -> None:
         self.factors = Factors(changes)
         self.opsets = {"": self.general("opset", *dict.fromkeys((opset, *_OPSETS)))}
         self.type = DataType[self.general("type", *_TYPES)]
+        self.dims = self.general("dims", *dict.fromkeys((dims, *_DIMS)))
         self.draw = Draw(versions_of("", "Identity")[0], {}, seed)  # it is always told the type
         self.nodes: list[onnx.NodeProto] = []
         self.values: dict[str, Any] = {}

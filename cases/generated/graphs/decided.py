@@ -35,6 +35,8 @@ def require_decided(op: str, inputs: Sequence[Array], outputs: Sequence[Array]) 
         require(np.isfinite(as_number(outputs[0])).all(), "a result is not finite")
     if result.is_integer:
         _require_whole(op, inputs, outputs[0])
+    has_window = op.endswith("Pool") or op.startswith("Conv")
+    require(not has_window or outputs[0].size, "no window fits")
     is_reduction = op.startswith(("Reduce", "Global")) or op.endswith(("Pool", "Normalization"))
     require(not is_reduction or inputs[0].size or not outputs[0].size, "it reduces nothing")
 

@@ -1,6 +1,6 @@
 """The factors of a pattern, which it declares while it is built."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,12 +12,23 @@ Changes: TypeAlias = Mapping[str, int]  # the factors that leave their first lev
 
 @dataclass(frozen=True, slots=True)
 class Levels:
-    by_label: Mapping[str, Any]
+    plain: Sequence[Any]
+    labelled: Mapping[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.plain) + len(self.labelled)
+
+    def __getitem__(self, index: int) -> Any:
+        return (*self.plain, *self.labelled.values())[index]
+
+    def label(self, index: int) -> str:
+        is_plain = index < len(self.plain)
+        return word(self.plain[index]) if is_plain else [*self.labelled][index - len(self.plain)]
 
 
 def vary(*levels: Any, **labelled: Any) -> Levels:
     """The levels of a factor. The first is the pattern's own, and the others are near misses."""
-    return Levels({word(level): level for level in levels} | labelled)
+    return Levels(levels, labelled)
 
 
 class Factors:
@@ -36,13 +47,13 @@ class Factors:
 
     def level(self, name: str, levels: Levels, *, is_general: bool = False) -> Any:
         name = unused(name, self.sizes)
-        index, self.sizes[name] = self._changes.get(name, 0), len(levels.by_label)
+        index, self.sizes[name] = self._changes.get(name, 0), len(levels)
         require(index < self.sizes[name], f"{name} has fewer levels here")
-        label, value = list(levels.by_label.items())[index]
+        value = levels[index]
         if is_general:
             self.general.add(name)
         if index:
-            self.labels.append((name if value is True else f"{name}-{label}").lower())
+            self.labels.append((name if value is True else f"{name}-{levels.label(index)}").lower())
         return value
 
 

@@ -21,7 +21,7 @@ Change: TypeAlias = tuple[str, int]
 Item = TypeVar("Item")
 
 _OWN_PAIRS, _GENERAL_PAIRS = 24, 6
-_TRIES_FOR_EACH = 3
+_TRIES_FOR_EACH, _LEAST_TRIES = 2, 10
 _SAMPLE_TRIES = 20
 
 
@@ -49,14 +49,17 @@ class Search:
         singles = {each: self._variant(dict([each])) for each in [*self._own, *self._general]}
         yield from filter(None, (self.plain, *singles.values()))
         own = list(self._own)
-        crossed = ((a, b) for a, b in product(own, own) if (a[0], b[0]) in self._crossed)
+        valid = [each for each in own if singles.get(each)]
+        crossed = (
+            (a, b) for a, b in product(own, [*own, *self._general]) if (a[0], b[0]) in self._crossed
+        )
         yield from filter(None, (self._variant(dict(pair)) for pair in crossed))
         for change in (each for each in own if not singles.get(each)):
             # It may need another to be valid, or to matter.
-            yield from self._some([(change, other) for other in own], 2, rng)
-        yield from self._some(list(combinations(own, 2)), _OWN_PAIRS, rng)
+            yield from self._some([(change, other) for other in valid], 1, rng)
+        yield from self._some(list(combinations(valid, 2)), _OWN_PAIRS, rng)
         general = [each for each in self._general if singles.get(each)]
-        yield from self._some(list(product(own, general)), _GENERAL_PAIRS, rng)
+        yield from self._some(list(product(valid, general)), _GENERAL_PAIRS, rng)
 
     def sample(self, suffix: str) -> Iterator[Variant]:
         """One graph with a few random changes, and values of its own."""
@@ -76,10 +79,13 @@ class Search:
             if first[0] != second[0]:
                 by_factors[first[0], second[0]].append((first, second))
         in_turn = filter(None, chain.from_iterable(zip_longest(*by_factors.values())))
-        tried = islice(in_turn, max(count * _TRIES_FOR_EACH, 16))
+        tried = islice(in_turn, max(count * _TRIES_FOR_EACH, _LEAST_TRIES))
         return islice(filter(None, (self._variant(dict(pair)) for pair in tried)), count)
 
     def _variant(self, changes: Changes, suffix: str = "") -> Variant | None:
+        if (asked := (frozenset(changes.items()), suffix)) in self._seen:
+            return None
+        self._seen.add(asked)
         graph = self._pattern.graph(changes, suffix)
         if not (assembly := assembled(self._pattern, graph)):
             return None

@@ -23,6 +23,7 @@ class Pattern:
     rule: str
     build: Build
     opset: int = 18
+    dims: str = "static"
 
     def assemble(self, graph: Graph) -> Assembly:
         results = self.build(graph)
@@ -30,7 +31,7 @@ class Pattern:
 
     def graph(self, changes: Changes, suffix: str = "") -> Graph:
         """Near misses share their values, but for those of a seed."""
-        return Graph(self.name + suffix, changes, self.opset)
+        return Graph(self.name + suffix, changes, self.opset, self.dims)
 
     def case(self, changes: Changes, suffix: str = "") -> Case:
         return replace(self.assemble(self.graph(changes, suffix)).case(), rule=self.rule)
@@ -39,23 +40,23 @@ class Pattern:
 _PATTERNS: dict[str, Pattern] = {}
 
 
-def pattern_at(opset: int) -> Callable[[Build], Build]:
+def pattern_at(opset: int = Pattern.opset, dims: str = Pattern.dims) -> Callable[[Build], Build]:
     """Register a function that builds the pattern and returns its outputs.
 
-    Its name names the cases, and its docstring says when the rewrite is right.
+    Its name names the cases, and its docstring says when the rewrite is right. Choose the opset
+    and the kind of dimensions at which optimisers do rewrite it.
     """
 
     def register(build: Build) -> Build:
         name = build.__name__.replace("_", "-")
-        _PATTERNS[name] = Pattern(
-            name, " ".join((inspect.getdoc(build) or "").split()), build, opset
-        )
+        rule = " ".join((inspect.getdoc(build) or "").split())
+        _PATTERNS[name] = Pattern(name, rule, build, opset, dims)
         return build
 
     return register
 
 
-pattern = pattern_at(Pattern.opset)
+pattern = pattern_at()
 
 
 @cache

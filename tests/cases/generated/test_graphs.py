@@ -20,8 +20,7 @@ def test_every_pattern_is_valid_and_right_on_a_runtime_that_rewrites_nothing():
         onnx.checker.check_model(case.model_bytes, full_check=True)
         assert case.rule
     results = run_cases("onnxruntime,optimization=none", cases)
-    # It drops the casts around a node that it lacks in float16, whatever the level.
-    assert {name for name, each in results.items() if each["status"] != "pass"} <= {"cast-around"}
+    assert [name for name, each in results.items() if each["status"] != "pass"] == []
 
 
 @pytest.mark.parametrize("record", ["matmul-add", "chain-relu-add"])

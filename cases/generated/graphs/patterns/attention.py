@@ -6,6 +6,7 @@ import numpy as np
 
 from onnx_conformance.cases.generated.graphs.blocks import INT64_MAX, partner, transpose
 from onnx_conformance.cases.generated.graphs.notation import (
+    DataType,
     Graph,
     Symbol,
     int64s,
@@ -56,11 +57,40 @@ def _heads(x: Symbol, perm: list[int]) -> Symbol:
     return g.Transpose(g.Reshape(projected, [0, 0, _HEADS, _HEAD]), perm=perm)
 
 
-@pattern_at(17)
+def _normalised(x: Symbol) -> Symbol:
+    """Written out, as exporters did before opset 17."""
+    g = x.graph
+    centred = x - g.ReduceMean(x, axes=[-1])
+    root = g.Sqrt(g.ReduceMean(centred ** g.constant(g.type.dtype.type(2)), axes=[-1]) + 1e-5)
+    return centred / root * g.weights([_WIDTH]) + g.weights([_WIDTH])
+
+
+@pattern_at(12, dims="leading")
 def encoder_attention(g: Graph) -> Symbol:
     """A whole attention layer is fused only with its usual scale, heads and mask of 0 and 1."""
-    gain, shift = g.weights([_WIDTH]), g.weights([_WIDTH])
-    x = g.LayerNormalization(g.input((_BATCH, _LENGTH, _WIDTH)), gain, shift)
+    return _attention_layer(_normalised(g.input((_BATCH, _LENGTH, _WIDTH))))
+
+
+@pattern_at(12, dims="named")
+def embedded_attention(g: Graph) -> Symbol:
+    """Embeddings are fused only if each is a row of its table, and the positions count from 0."""
+
+    def tokens(name: str, low: int, high: int) -> Symbol:
+        return g.feed(g.numbers((_BATCH, _LENGTH), low, high, DataType.INT64), name)
+
+    def looked_up(ids: Symbol) -> Symbol:
+        return g.Gather(g.weights((2 * _LENGTH, _WIDTH)), ids)
+
+    ids, start = tokens("ids", g.choose("ids", positive=0, negative=-4), 3), g.choose("start", 0, 2)
+    length = g.Cast(g.Gather(g.Shape(ids), 1), to=DataType.INT64)
+    counted = g.Range(start, length + start if start else length, 1)
+    positions = g.Expand(g.Unsqueeze(counted, axes=[0]), g.Shape(ids))
+    total = looked_up(ids) + looked_up(positions) + looked_up(tokens("segments", 0, 1))
+    return _attention_layer(_normalised(total))
+
+
+def _attention_layer(x: Symbol) -> Symbol:
+    g = x.graph
     rows = g.choose(
         "mask",
         padded=[[1, 1, 1, 0], [1, 1, 0, 0]],

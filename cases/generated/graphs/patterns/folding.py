@@ -297,6 +297,16 @@ def reshaped_product(g: Graph) -> Symbol:
 
 
 @pattern
+def reshaped_factors(g: Graph) -> Symbol:
+    """Reshapes of both factors may go only if broadcasting pairs the same matrices."""
+    a = g.input(g.choose("a", (2, 2, 4, 4), (1, 4, 4, 4), (4, 4, 4), (4, 1, 4, 4)))
+    b = g.input(g.choose("b", (2, 2, 4, 4), (1, 4, 4, 4), (4, 4), (4, 1, 4, 4), (2, 8, 4)))
+    g.factors.cross("a", "b")
+    stacks = (g.Reshape(x, vary(stack=[-1, 4, 4], grid=[2, -1, 4, 4])) for x in (a, b))
+    return g.Reshape(g.MatMul(*stacks), vary(back=a.shape, rows=[16, 4]))
+
+
+@pattern
 def shared_input_products(g: Graph) -> list[Symbol]:
     """Products of one input merge into one only with weights of the same rank and width."""
     x = tensor(g)

@@ -183,7 +183,7 @@ def transposed_window(g: Graph) -> Symbol:
 def _blocked(g: Graph) -> Symbol:
     """An image with enough channels for a runtime to store them in blocks."""
     channels = g.choose("channels", 16, 12, 20)
-    return g.Conv(g.input((1, 3, 4, 4)), g.weights((channels, 3, 1, 1)))
+    return g.Conv(g.input((1, 3, 5, 5)), g.weights((channels, 3, 1, 1)))
 
 
 @pattern

@@ -22,6 +22,7 @@ from onnx_conformance.cases.generated.graphs.notation import (
     Symbol,
     int64s,
     pattern,
+    pattern_at,
     vary,
 )
 from onnx_conformance.kernels.errors import require
@@ -90,6 +91,7 @@ def cast_to_same(g: Graph) -> Symbol:
 def dropout(g: Graph) -> list[Symbol]:
     """Outside training Dropout copies its input, and its mask is all true."""
     x, has_mask = between(tensor(g)), g.choose("mask", False, True)
+    g.factors.cross("mode", "mask", "opset")
     require(not has_mask or g.opsets[""] >= 12, "the mask is not described for inference")
     ratio, training = g.choose(
         "mode",
@@ -189,18 +191,22 @@ def gather_in_order(g: Graph) -> Symbol:
     return between(g.Gather(x, indices, axis=choose_axis(x)))
 
 
+@pattern_at(dims="batch")
+def scatter_counted_rows(g: Graph) -> Symbol:
+    """Rows that are counted from a size are all of them only if it is the first axis's."""
+    data = g.input(g.choose("shape", (4, 4), (4, 3), (4, 4, 2)))
+    size = g.Gather(g.Shape(data, start=vary(0, None, 1)), g.choose("size_of", 0, 1), axis=0)
+    rows = g.Range(vary(0, 1), size, vary(1, 2))
+    updates, reduction = g.input((*rows.shape, *data.shape[1:])), vary("none", None, "add", "max")
+    return between(g.ScatterND(data, g.Unsqueeze(rows, axes=[-1]), updates, reduction=reduction))
+
+
 @pattern
 def scatter_everything(g: Graph) -> Symbol:
     """ScatterND gives its updates only if they replace every row, in order, without reduction."""
     data = tensor(g, (4, 4))
-    rows = g.choose("rows", every=[0, 1, 2, 3], mixed=[1, 0, 3, 2], fewer=[0, 1, 2], computed=None)
-    indices: Symbol | list[list[int]]
-    if rows is None:
-        size = g.Gather(g.Shape(data, start=0), g.choose("size_of", 0, 1), axis=0)
-        indices = g.Unsqueeze(g.Range(0, size, 1), axes=[-1])
-    else:
-        indices = [[row] for row in rows]
-    updates = g.input((len(rows), *data.shape[1:]) if rows else data.shape)
+    rows = g.choose("rows", every=[0, 1, 2, 3], mixed=[1, 0, 3, 2], fewer=[0, 1, 2])
+    indices, updates = [[row] for row in rows], g.input((len(rows), *data.shape[1:]))
     reduction = vary("none", None, "add", "mul", "max")
     return between(g.ScatterND(data, indices, updates, reduction=reduction))
 

@@ -108,6 +108,15 @@ def skip_layer_norm(g: Graph) -> Symbol:
     return _layer_norm(x + other)
 
 
+@pattern_at(dims="leading")
+def biased_skip_layer_norm(g: Graph) -> Symbol:
+    """A product's bias joins a fused residual sum only if it lies along the last axis."""
+    x = g.input(g.choose("shape", (2, 3, 4), (4, 4, 4), (4, 4)))
+    y = times_weights(x)
+    skip = times_weights(x) + g.weights([4]) if g.choose("two_products", False, True) else x
+    return _layer_norm(y + operand(y, "bias") + skip)
+
+
 @pattern_at(24)
 def skip_rms_norm(g: Graph) -> Symbol:
     """A residual sum is fused only into a normalisation of the last axis, and as it broadcasts."""

@@ -47,8 +47,10 @@ def cast_through_integers(g: Graph) -> Symbol:
 @pattern
 def cast_around(g: Graph) -> Symbol:
     """A node between two casts works on the converted values."""
-    inner = cast(tensor(g, low=0), DataType.FLOAT16)
+    inner = cast(tensor(g, low=0), DataType.INT32)
     op = g.choose("op", "Transpose", "Abs", "Neg", "Relu", "Identity")
+    is_narrow = inner.type in (DataType.FLOAT16, DataType.BFLOAT16)
+    require(not is_narrow or op in ("Transpose", "Identity"), "it may be computed in float")
     return cast(g.node(op, inner)[0], g.type)
 
 
@@ -357,6 +359,8 @@ def arg_of_monotone(g: Graph) -> Symbol:
         neg=("Neg", {}),
     )
     scores = g.node(op, tensor(g, low=0.5), **attributes)[0]
+    is_distinct = len(set(scores.value.flat)) == scores.value.size
+    require(is_distinct or op == "Ceil", "rounding has made ties")
     named = {"axis": vary(1, None, -1), "keepdims": vary(None, 0)}
     arg = g.choose("arg", "ArgMax", "ArgMin")
     return g.node(arg, scores, select_last_index=vary(None, 1), **named)[0]

@@ -110,7 +110,9 @@ def round_twice(g: Graph) -> Symbol:
 @pattern_at(21)
 def clip_quantize(g: Graph) -> Symbol:
     """Quantising does the work of Relu or Clip only if its range lies within theirs."""
-    x, grid = g.input((4, 8), -30, 30), _grid(g)
+    grid, is_float = _grid(g), g.choose("source", "float", "grid") == "float"
+    x = between(g.input((4, 8), -30, 30)) if is_float else grid.input(g, (4, 8))
+    g.factors.cross("op", "zero", "scale", "source")
     if g.choose("op", "relu", "clip") == "relu":
         return grid.quantize(g.Relu(x))
     return grid.quantize(g.Clip(x, vary(-12.0, 0.0, -1.0, None), vary(24.0, 6.0, 12.3, None)))
@@ -286,7 +288,7 @@ def quantized_gemm(g: Graph) -> Symbol:
     return grid.then(g, "out", 1.37).quantize(y) if g.choose("to", "grid", "float") == "grid" else y
 
 
-@pattern_at(21)
+@pattern_at(21, dims="leading")
 def narrow_weights_matmul(g: Graph) -> Symbol:
     """Weights of few bits keep their blocks and zero points, and the input stays a float."""
     kinds = {each.label: each for each in (DataType.INT4, DataType.UINT4, DataType.INT8)}

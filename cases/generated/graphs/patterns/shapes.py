@@ -28,6 +28,7 @@ from onnx_conformance.cases.generated.graphs.notation import (
     Symbol,
     int64s,
     pattern,
+    pattern_at,
     vary,
 )
 from onnx_conformance.kernels.tensor import Tensor
@@ -54,14 +55,14 @@ def shape_alone(g: Graph) -> Symbol:
     return between(_shape(x) if g.choose("op", "shape", "size") == "shape" else g.Size(x))
 
 
-@pattern
+@pattern_at(dims="batch")
 def shape_gather(g: Graph) -> Symbol:
     """An index counts in what Shape's start and end have left, and keeps its own rank."""
     indices = vary(0, 1, -1, vector=[1], negative=[-1], two=[1, 0], matrix=[[0]])
     return between(g.Gather(_shape(_uneven(g)), indices))
 
 
-@pattern
+@pattern_at(dims="batch")
 def shape_slice(g: Graph) -> Symbol:
     """A slice of a shape has its bounds clamped, and may run backwards."""
     start, end, step = g.choose(
@@ -78,7 +79,7 @@ def shape_slice(g: Graph) -> Symbol:
     return between(g.Slice(_shape(_uneven(g)), steps=step and [step], **named))
 
 
-@pattern
+@pattern_at(dims="batch")
 def shape_of_result(g: Graph) -> Symbol:
     """A node before Shape may go only if it keeps the shape."""
     x = _uneven(g)
@@ -107,7 +108,7 @@ def shape_of_window(g: Graph) -> Symbol:
     return g.Shape((conv if "Conv" in op else pool)(image(g), op))
 
 
-@pattern
+@pattern_at(dims="batch")
 def reshape_by_own_sizes(g: Graph) -> Symbol:
     """A size becomes a 0 in Reshape only if it is the input's own, at the same position."""
     x = g.input(g.choose("shape", (2, 3, 4), (4, 4, 4), (1, 3, 4), (2, 0, 4)))
@@ -119,7 +120,7 @@ def reshape_by_own_sizes(g: Graph) -> Symbol:
     return g.Reshape(x, target, allowzero=vary(None, 1))
 
 
-@pattern
+@pattern_at(dims="batch")
 def reshape_by_one_size(g: Graph) -> Symbol:
     """One unknown size becomes -1 only if there is no other, and nothing is empty."""
     x = _uneven(g)
@@ -133,7 +134,7 @@ def reshape_by_one_size(g: Graph) -> Symbol:
     return g.Reshape(x, g.Concat(*parts[:: g.choose("order", first=1, last=-1)], axis=0))
 
 
-@pattern
+@pattern_at(dims="batch")
 def reshape_to_shape(g: Graph) -> Symbol:
     """Reshape or Expand to a shape does nothing only if it is the input's own."""
     x = between(_uneven(g))
@@ -142,7 +143,7 @@ def reshape_to_shape(g: Graph) -> Symbol:
     return between(g.node(g.choose("op", "Reshape", "Expand"), x, shape)[0])
 
 
-@pattern
+@pattern_at(dims="batch")
 def size_arithmetic(g: Graph) -> Symbol:
     """Sizes are signed integers: Div truncates, and Mod takes the divisor's sign."""
     size = g.Gather(g.Shape(_uneven(g)), vary(1, [-1], [0, 1]))
@@ -160,7 +161,7 @@ def size_through_floats(g: Graph) -> Symbol:
     return g.ConstantOfShape(g.Cast(rounded, to=DataType.INT64))
 
 
-@pattern
+@pattern_at(dims="batch")
 def expand_with_open_sizes(g: Graph) -> Symbol:
     """Exporters replace each -1 of a shape by 1 with Equal and Where."""
     x = g.input(g.choose("shape", (1, 3), (2, 3), (2, 1)))
