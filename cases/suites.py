@@ -12,9 +12,7 @@ class Suite:
     summary: str
     is_default: bool = False
     is_listed_whole: bool = False  # or else it lists only the operators that are asked for
-    is_generated: bool = (
-        False  # its names start with their operator or record, and a seed adds more
-    )
+    is_generated: bool = False  # its names start with their operator or record; a seed adds more
 
 
 SUITES = {

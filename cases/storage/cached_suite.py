@@ -19,22 +19,26 @@ from onnx_conformance.cases.case import (
 )
 from onnx_conformance.cases.storage.code_cache import code_cache
 from onnx_conformance.cases.storage.packing import Packer, Unpacker
-from onnx_conformance.cases.suites import Query
+from onnx_conformance.cases.suites import SUITES, Query, query_for
 
 
 class CachedSuite:
     """Functions cannot be kept. Only a mismatch calls one, and the case is then built after all."""
 
     def __init__(self, name: str, entries: Callable[[Query], list[Entry]], query: Query) -> None:
-        query = replace(query, suites=[name], folders=(), domains=(), opsets="")
-        self._query = query = replace(query, types=(), excluded_types=())
-        self._listed = cache(lambda ops: {e.id: e for e in entries(replace(query, ops=ops))})
-        self._is_listed = False
+        self._query = Query([name], ops=() if SUITES[name].is_listed_whole else query.ops)
+        self._entries, self._is_listed = entries, False
+        self._listings: dict[str, dict[str, Entry]] = {}
+
+    def _listed(self, query: Query) -> dict[str, Entry]:
+        if (key := repr(query)) not in self._listings:
+            self._listings[key] = {entry.id: entry for entry in self._entries(query)}
+        return self._listings[key]
 
     def entries(self) -> list[Entry]:
         if (listing := code_cache().get(repr(self._query))) is None:
             self._is_listed = True
-            listed = self._listed(tuple(self._query.ops)).values()
+            listed = self._listed(self._query).values()
             subjects = {each: i for i, each in enumerate(dict.fromkeys(e.subject for e in listed))}
             ids = {entry.id: subjects[entry.subject] for entry in listed}
             listing = json.dumps([list(map(asdict, subjects)), ids]).encode()
@@ -44,20 +48,21 @@ class CachedSuite:
         return [self._entry(case_id, known[index]) for case_id, index in ids.items()]
 
     def _entry(self, case_id: str, subject: Subject) -> Entry:
-        known = case_id, subject
-        return Entry(*known, partial(self._load, *known), partial(self._plainer, *known))
+        return Entry(
+            case_id, subject, partial(self._load, case_id), partial(self._plainer, case_id)
+        )
 
-    def _original(self, case_id: str, subject: Subject) -> Entry:
-        """Listing one operator is quicker than listing all."""
-        found = None if self._is_listed else self._listed(tuple(subject.ops)).get(case_id)
-        return found or self._listed(tuple(self._query.ops))[case_id]
+    def _original(self, case_id: str) -> Entry:
+        """Listing one record is quicker than listing all."""
+        narrow = None if self._is_listed else query_for(case_id)
+        return (narrow and self._listed(narrow).get(case_id)) or self._listed(self._query)[case_id]
 
-    def _plainer(self, case_id: str, subject: Subject) -> Iterable[Entry]:
-        return self._original(case_id, subject).plainer()
+    def _plainer(self, case_id: str) -> Iterable[Entry]:
+        return self._original(case_id).plainer()
 
-    def _load(self, case_id: str, subject: Subject) -> Case:
+    def _load(self, case_id: str) -> Case:
         def build() -> Case:
-            return self._original(case_id, subject).load()
+            return self._original(case_id).load()
 
         if packed := code_cache().get(case_id):
             return _unpacked(packed, build)

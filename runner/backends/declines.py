@@ -15,7 +15,7 @@ _STATEMENTS = re.compile(
             r"\bnot (?:(?:yet|currently|registered or|be) )*(?:supported|implemented)\b",
             r"\b(?:do|does|did)(?: not|n't) (?:(?:yet|currently) )?support\b",
             r"\b(?:unsupported|unimplemented)\b",
-            r"\bonly (?:currently )?supports?\b|\bsupports? only\b|\bno support for\b",
+            r"\bonly (?:currently )?supports?\b|\bsupports? only\b|\bno support(?:ed| for)\b",
             r"\bonly\b[^.\n]{0,80} (?:is|are) (?:currently )?(?:supported|implemented)\b",
             r"\b(?:is|are) (?:only (?:supported|implemented)|(?:supported|implemented) only)\b",
             # It has no such operator, type or version.
