@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from onnx_conformance.kernels import ops
+from onnx_conformance.kernels.contrib_signatures import MICROSOFT
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.kernels.schema import ML, OWN, PREVIEW, TRAINING, Schema
@@ -16,7 +17,7 @@ from onnx_conformance.kernels.schema import ML, OWN, PREVIEW, TRAINING, Schema
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The kernels were written from the spec up to these opsets, and serve no later version.
-NEWEST_READ_OPSET = {"": 29, ML: 5, PREVIEW: 1, TRAINING: 1, OWN: 1}
+NEWEST_READ_OPSET = {"": 29, ML: 5, PREVIEW: 1, TRAINING: 1, MICROSOFT: 1, OWN: 1}
 
 
 class AmbiguousKernel(Exception):

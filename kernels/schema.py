@@ -1,12 +1,14 @@
-"""Operator signatures, read from `onnx.defs`, and the check of a call against them."""
+"""Operator signatures, those of `onnx.defs` and our own, and the check of a call against them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import onnx.defs
 
 from onnx_conformance.kernels.attribute import Attribute, AttributeKind
+from onnx_conformance.kernels.contrib_signatures import SIGNATURES
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
 
 ML = "ai.onnx.ml"
@@ -51,6 +53,7 @@ class Schema:
     attributes: Mapping[str, AttributeSpec]
     min_inputs: int
     deprecated: bool = False
+    is_contrib: bool = False  # onnxruntime defines it, and not ONNX
 
     def __str__(self) -> str:
         return f"{self.op}-{self.version}"
@@ -131,7 +134,7 @@ def find_schema(domain: str, op: str, opset: int) -> Schema | None:
         raise Unsupported(f"{where} is newer than onnx {onnx.__version__}, which ends at {newest}")
     if domain == OWN:
         return OWN_SCHEMAS.get(op)
-    return _standard_schema(domain, op, opset)
+    return _standard_schema(domain, op, opset) or contrib_schemas().get((domain, op))
 
 
 @cache
@@ -191,3 +194,37 @@ def _parameter(source: onnx.defs.OpSchema.FormalParameter, types: frozenset[str]
         variadic=source.option == options.Variadic,
         homogeneous=source.is_homogeneous,
     )
+
+
+@cache
+def contrib_schemas() -> dict[tuple[str, str], Schema]:
+    """By domain and name. Each has one version, in force wherever ONNX has none."""
+    schemas = {}
+    for (domain, op), source in sorted(SIGNATURES.items()):
+        inputs, outputs = (
+            tuple(_declared_parameter(text, source.types) for text in side.split())
+            for side in (source.inputs, source.outputs)
+        )
+        attributes = {name: _declared_attribute(name, x) for name, x in source.attributes.items()}
+        attributes |= {name: AttributeSpec(x, required=True) for name, x in source.required.items()}
+        min_inputs = max(count for count, formal in enumerate(inputs, 1) if not formal.optional)
+        schemas[domain, op] = Schema(
+            domain, op, 1, inputs, outputs, attributes, min_inputs, is_contrib=True
+        )
+    return schemas
+
+
+def _declared_parameter(text: str, types: Mapping[str, str]) -> Parameter:
+    name, of = text.rstrip("?*").split(":")
+    allowed = frozenset(f"tensor({each})" for each in types.get(of, of).split())
+    optional, variadic = text.endswith("?"), text.endswith("*")
+    type_parameter = of if of in types else min(allowed)
+    return Parameter(name, type_parameter, allowed, optional, variadic, homogeneous=not variadic)
+
+
+def _declared_attribute(name: str, kind_or_default: Any) -> AttributeSpec:
+    if isinstance(kind_or_default, AttributeKind):
+        return AttributeSpec(kind_or_default)
+    kinds = {int: AttributeKind.INT, float: AttributeKind.FLOAT, str: AttributeKind.STRING}
+    kind = kinds[type(kind_or_default)]
+    return AttributeSpec(kind, Attribute.of(name, kind, kind_or_default))

@@ -29,6 +29,7 @@ from onnx_conformance.kernels.rules import (
 _STASH_TYPES = tuple(
     map(int, (DataType.FLOAT, DataType.FLOAT16, DataType.DOUBLE, DataType.BFLOAT16))
 )
+WIDE_STASH_TYPES = DataType.FLOAT.value, DataType.DOUBLE.value
 
 
 def _moments(x: Array, axes: Axes) -> tuple[Array, Array, Array]:
@@ -157,8 +158,12 @@ def _trailing_axes(x: Array, axis: int) -> Axes:
     return tuple(range(normalize_axis(axis, x.ndim), x.ndim))
 
 
+@kernel("LayerNormalization", until=16, widen=False, stash_type=WIDE_STASH_TYPES)  # onnxruntime's
 @kernel(
-    "LayerNormalization", widen=False, stash_type=(DataType.FLOAT.value, DataType.BFLOAT16.value)
+    "LayerNormalization",
+    since=17,
+    widen=False,
+    stash_type=(DataType.FLOAT.value, DataType.BFLOAT16.value),
 )
 def layer_normalization(
     x: Array, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float, stash_type: int

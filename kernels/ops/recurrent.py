@@ -256,6 +256,12 @@ def lstm(
     input_forget: int,
     **shared: Any,
 ) -> tuple[Array, ...]:
+    layer, inputs = Layer("LSTM", **shared), (x, w, r, b, sequence_lens)
+    cell = lstm_cell(layer, r, p, input_forget)
+    return layer.run(cell, GATES["LSTM"], inputs, initial_h=initial_h, initial_c=initial_c)
+
+
+def lstm_cell(layer: Layer, r: Array, p: Array | None, input_forget: int) -> Cell:
     def cell(one: Pass, projected: Array, state: State) -> State:
         (f, g, h), (hidden, memory) = one.activations, state
         gates = hidden @ one.r
@@ -271,8 +277,7 @@ def lstm(
             out = out + peep_out * memory
         return f(out) * h(memory), memory
 
-    layer, inputs = Layer("LSTM", **shared), (x, w, r, b, sequence_lens)
     if p is not None:
         require_rank(r, 3, "R")
         require_shape(p, (layer.directions, 3 * r.shape[2]), "P")
-    return layer.run(cell, GATES["LSTM"], inputs, initial_h=initial_h, initial_c=initial_c)
+    return cell
