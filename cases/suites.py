@@ -22,6 +22,7 @@ SUITES = {
     "graph": Suite(
         "generated.graphs.suite", "what optimisers rewrite", is_listed_whole=True, is_generated=True
     ),
+    "contrib": Suite("generated.contrib_suite", "onnxruntime's own operators", is_generated=True),
 }
 DEFAULT_SUITES = [name for name, suite in SUITES.items() if suite.is_default]
 SUITES_HELP = (

@@ -151,7 +151,8 @@ class _Compiler:
         graphs: Mapping[str, Plan],
     ) -> Operation:
         domain = canonical_domain(node.domain)
-        if schema is not None:
+        local = self.functions.get((domain, node.op_type, node.overload))
+        if schema is not None and not (local and schema.is_contrib):
             if not self.registry.candidates(schema):
                 return self._schema_function(node, schema, schema.with_defaults(attributes))
             if schema.inputs and schema.inputs[-1].variadic:
@@ -161,7 +162,7 @@ class _Compiler:
             if all(each.kind is AttributeKind.INT for each in attributes.values()):
                 return _common_kernel(self.registry, schema, tuple(attributes.values()), wanted)
             return _kernel(self.registry, schema, attributes, graphs, wanted)
-        if local := self.functions.get((domain, node.op_type, node.overload)):
+        if local:
             plan = self.function(local, node, attributes)
             return lambda inputs, _: _call(plan, inputs)
         if versions := standard_versions().get((domain, node.op_type)):

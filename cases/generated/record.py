@@ -18,6 +18,7 @@ class Sample:
     A named value is an attribute in the versions that have it, and otherwise the input of that
     name. `outputs` is a count, or for each output True, False to omit it, or its declared type.
     `captured` are further inputs of the model, which the node's subgraphs read by name.
+    `stored` are the positions of the inputs that must be initializers.
     """
 
     def __init__(
@@ -25,9 +26,11 @@ class Sample:
         *inputs: Any,
         outputs: int | Sequence[bool | ValueType] = 1,
         captured: Any = None,
+        stored: Any = (),
         **named: Any,
     ) -> None:
         self.inputs, self.named, self.captured = inputs, named, captured or {}
+        self.stored = stored
         self.outputs = [True] * outputs if isinstance(outputs, int) else outputs
 
 

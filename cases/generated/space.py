@@ -15,7 +15,7 @@ from onnx_conformance.cases.generated.choice import Choice, element_types
 from onnx_conformance.cases.generated.covering import Row
 from onnx_conformance.cases.generated.draw import Draw, Redraw
 from onnx_conformance.cases.generated.record import Record, Sample
-from onnx_conformance.cases.models.building import NodeCall
+from onnx_conformance.cases.models.building import CONTRIB_OPSET, NodeCall
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, node_case
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput
@@ -30,6 +30,7 @@ _COMMONEST = (DataType.FLOAT, DataType.INT64, DataType.INT32, DataType.UINT8)
 class Space:
     def __init__(self, record: Record, schema: Schema) -> None:
         self.record, self.schema = record, schema
+        self._opset = CONTRIB_OPSET if schema.is_contrib and not schema.domain else schema.version
         types = {name: sorted(each, key=_rarity) for name, each in schema.type_parameters.items()}
         enumerated = {
             name: values if schema.attributes[name].required else (None, *values)
@@ -71,7 +72,7 @@ class Space:
         chosen = (self.levels[factor][row[factor]] for factor in range(self.type_count))
         types = dict.fromkeys(each.label for name in chosen for each in element_types(name))
         domain = schema.domain or DEFAULT_DOMAIN
-        return Subject(schema.op, domain, schema.version, schema.version, tuple(types))
+        return Subject(schema.op, domain, self._opset, schema.version, tuple(types))
 
     def case(self, row: Row, seed: str) -> Case:
         for call, sample in self.calls(row, seed):
@@ -108,8 +109,9 @@ class Space:
         arrays = [index for index, x in enumerate(inputs) if isinstance(x, np.ndarray | np.generic)]
         first = next((index for index, x in enumerate(inputs) if x is not None), 0)
         constants = [index for index in arrays if index > first] if levels.get(CONSTANTS) else []
+        constants += sample.stored
         return NodeCall(
-            schema.op, schema.version, inputs, attributes, schema.domain, constants, sample.captured
+            schema.op, self._opset, inputs, attributes, schema.domain, constants, sample.captured
         )
 
 

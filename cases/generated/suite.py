@@ -13,7 +13,7 @@ from onnx_conformance.cases.generated.record import Record, records
 from onnx_conformance.cases.generated.space import Space
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.registry import builtin_registry
-from onnx_conformance.kernels.schema import standard_versions, versions_of
+from onnx_conformance.kernels.schema import Schema, standard_versions, versions_of
 
 _COMMON_OPSET = 13
 
@@ -30,7 +30,8 @@ class Point:
     def entry(self) -> Entry:
         name = self.space.name(self.row) + self.suffix
         load = partial(self.space.case, self.row, name)
-        return Entry(f"generated/{name}", self.space.subject(self.row), load, self._plainer)
+        suite = "contrib" if self.space.schema.is_contrib else "generated"
+        return Entry(f"{suite}/{name}", self.space.subject(self.row), load, self._plainer)
 
     def _plainer(self) -> Iterator[Entry]:
         """With one more factor at its first level."""
@@ -45,17 +46,22 @@ def entries(query: Query) -> list[Entry]:
 
 def points(query: Query) -> Iterator[Point]:
     for domain, op in standard_versions():
-        for record in records().get((domain, op), ()) if query.wants(op) else ():
-            spaces = _spaces(record, domain, op)
-            yield from _covering_points(spaces)
-            for space, suffix in product(spaces, query.sample_suffixes()):
-                yield from _random_point(space, suffix)
+        if query.wants(op):
+            yield from operator_points(versions_of(domain, op), query)
 
 
-def _spaces(record: Record, domain: str, op: str) -> list[Space]:
+def operator_points(versions: Sequence[Schema], query: Query) -> Iterator[Point]:
+    for record in records().get((versions[0].domain, versions[0].op), ()):
+        spaces = _spaces(record, versions)
+        yield from _covering_points(spaces)
+        for space, suffix in product(spaces, query.sample_suffixes()):
+            yield from _random_point(space, suffix)
+
+
+def _spaces(record: Record, versions: Sequence[Schema]) -> list[Space]:
     return [
         Space(record, schema)
-        for schema in versions_of(domain, op)
+        for schema in versions
         # The checker refuses a deprecated version.
         if record.since <= schema.version <= record.until
         and not schema.deprecated
@@ -114,7 +120,7 @@ def _interactions(space: Space, factors: list[list[tuple[int, int]]]) -> list[Co
 def _is_widely_supported(space: Space) -> bool:
     """Whether this version is in force at or after the opset that most runtimes start from."""
     schema = space.schema
-    versions = standard_versions()[schema.domain, schema.op]
+    versions = [] if schema.is_contrib else standard_versions()[schema.domain, schema.op]
     return not any(schema.version < v <= _COMMON_OPSET for v in versions if not schema.domain)
 
 

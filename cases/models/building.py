@@ -17,6 +17,7 @@ from onnx_conformance.kernels.value_types import OptionalType, ValueType, type_t
 from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, to_value, type_of
 
 _SUBGRAPH_OPSET = 26  # for the standard operators inside a node of another domain
+CONTRIB_OPSET = 16  # beside onnxruntime's own operators: the last without LayerNormalization
 
 FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer is listed as an input too
 
@@ -114,6 +115,8 @@ class NodeCall:
         opsets = {self.domain: self.opset}
         if any(each.HasField("g") for each in node.attribute):
             opsets.setdefault("", _SUBGRAPH_OPSET)
+        if schema.is_contrib:
+            opsets.setdefault("", CONTRIB_OPSET)
         return model_of(graph, opsets, map(DataType.of, arrays))
 
 

@@ -123,6 +123,10 @@ class Sums:
         error = self.long(count, np.array(2.0), np.array(4 / count), working, like=like)
         return min(float(error.size), count)
 
+    def standard_errors(self, like: Array) -> float:
+        """How many are allowed. `like` has a value for each independent error."""
+        return 2 * chance_factor(like) if self.is_rms else _STANDARD_ERRORS
+
     def factor_roundings(self, working: DataType) -> float:
         """Of a product's two factors, which TF32 may cut off rather than round."""
         self.has_products = True
@@ -148,9 +152,7 @@ class Sums:
         size = np.sqrt(squares) + tiny
         walk = roundoff(accumulator) / unit * np.sqrt(count) * np.hypot(total, size) / 3
         factors = self.factor_roundings(working) if is_product else 0
-        level = (
-            2 * chance_factor(walk if like is None else like) if self.is_rms else _STANDARD_ERRORS
-        )
+        level = self.standard_errors(walk if like is None else like)
         uncancelled = np.abs(total) / (np.sqrt(count) * size)  # 1 if all terms are equal
         # Cut factors scatter by a fifth of their worst case, and lean towards zero by half of it.
         lean = factors * (1 + (self.order != "independent") * uncancelled) / 2

@@ -31,7 +31,6 @@ from onnx_conformance.kernels.rules import (
 
 SCORES, WEIGHTS = 2, 3  # the standard operator's stages before and after the softmax
 _USUAL_FILTER = -10000.0
-_ROTARY_BASE = 10000.0
 
 
 @dataclass(frozen=True)
@@ -132,13 +131,6 @@ class Projected(NamedTuple):
     projection: Product
 
 
-def _rotated_by_position(x: Array, start: int, size: int) -> Array:
-    positions = start + np.arange(x.shape[2])
-    angles = positions[None, :, None] * _ROTARY_BASE ** (-np.arange(0, size, 2) / max(size, 1))
-    cos, sin = np.cos(angles), np.sin(angles)
-    return rotary_embedding(x, cos, sin, interleaved=0, rotary_embedding_dim=size)
-
-
 def _self_attention(
     projection: Product,
     mask: Array | None,
@@ -153,6 +145,8 @@ def _self_attention(
     rotary_embedding_dim: int = 0,
     **masking: Any,
 ) -> Projected:
+    if do_rotary:
+        raise Unsupported("the angles of its rotary embedding are not documented")
     require_rank(projection.a, 3, "input")
     require_rank(projection.b, 2, "the weights")
     width = projection.b.shape[1]
@@ -168,9 +162,6 @@ def _self_attention(
             if past_sequence_length is None:
                 raise InvalidInput("a shared buffer needs past_sequence_length")
             used = scalar(past_sequence_length, "past_sequence_length")
-    if do_rotary:
-        start = 0 if past is None else past.shape[3] if used is None else used
-        q, k = (_rotated_by_position(x, start, rotary_embedding_dim or q.shape[3]) for x in (q, k))
     past_key, past_value = (None, None) if past is None else past
     (keys, k), (values, v) = _cached(past_key, k, used), _cached(past_value, v, used)
     heads = _masked(q, k, v, mask, attention_bias, **masking)

@@ -175,10 +175,10 @@ def gather_block_quantized(
     rows = wanted[is_inside] % max(size, 1)
 
     def spread(parameter: Array) -> Array:
-        if axis == along:
-            return parameter.take(rows // block_size, axis).astype(np.float64)
-        block_of = np.arange(shape[along]) // block_size
-        return parameter.take(rows, axis).astype(np.float64).take(block_of, along)
+        taken: Array = parameter.take(rows // block_size if axis == along else rows, axis)
+        if axis != along:
+            taken = taken.take(np.arange(shape[along]) // block_size, along)
+        return taken.astype(np.float64)
 
     def placed(values: Array) -> Array:
         """An index out of range gives zeros."""

@@ -45,8 +45,8 @@ def quantized(y: Array, scale: Array, zero_point: Array | None, like: Array) -> 
 
 def _binary(ufunc: np.ufunc, *inputs: Any) -> Quantized:
     a, b = dequantized(*inputs[:3]), dequantized(*inputs[3:6])
-    scale, zero_point = (*inputs, None)[6:8]
-    return quantized(ufunc(a, aligned(b, a)), scale, zero_point, like=inputs[0])
+    zero_point = inputs[7] if len(inputs) > 7 else None
+    return quantized(ufunc(a, aligned(b, a)), inputs[6], zero_point, like=inputs[0])
 
 
 @kernel("QLinearAdd", domain=MICROSOFT)

@@ -110,6 +110,7 @@ def _is_valid_layer(choice: Choice) -> bool:
 
 @generator(
     "LayerNormalization",
+    since=17,
     attributes=_AXES,
     shape=_ROWS,
     values=("ordinary", "small", "constant", "far"),
@@ -122,6 +123,29 @@ def layer(draw: Draw, scale: str, bias: str, outputs: str) -> Sample:
     wanted = {"all": [True] * 3, "y": [True], "mean": [True] * 2, "deviation": [True, False, True]}
     addend = None if bias == "omitted" else _parameter(draw, bias)
     return Sample(_data(draw), _parameter(draw, scale), addend, outputs=wanted[outputs])
+
+
+def has_usual_types(choice: Choice) -> bool:
+    """Of onnxruntime's layers. Mixed types and a wider stash get only the plainest cases."""
+    own = choice.type("T")
+    is_usual = choice.type("V") is own and choice.type("U") in (own, DataType.FLOAT)
+    is_plain = choice["shape"] == _ROWS[0] and choice["values"] == "ordinary"
+    return _is_valid_layer(choice) and (is_usual or is_plain)
+
+
+LAYERS: dict[str, Any] = {"attributes": _AXES, "shape": _ROWS, "where": has_usual_types}
+
+
+@generator(
+    "LayerNormalization",
+    until=16,
+    values=("ordinary", "small"),
+    bias=("normalized", "omitted"),
+    outputs=("all", "y", "mean", "deviation"),
+    **LAYERS,
+)
+def layer_before_the_standard(draw: Draw, bias: str, outputs: str) -> Sample:
+    return layer(draw, "normalized", bias, outputs)
 
 
 @generator(

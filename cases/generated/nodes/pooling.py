@@ -44,7 +44,7 @@ def _is_decided_ceiling(choice: Choice, axis: Axis) -> bool:
     return choice.version >= 22 and choice.op != "LpPool" and start < axis.size + axis.after
 
 
-def _is_decided(choice: Choice) -> bool:
+def is_decided_pool(choice: Choice) -> bool:
     # A default that is spelled out need not meet every padding again.
     is_spelled_out = 0 in (choice.levels.get("ceil_mode"), choice.levels.get("count_include_pad"))
     if (is_spelled_out and choice["padding"] != "uneven") or not windows.fit(choice):
@@ -102,10 +102,12 @@ def _has_one_maximum(choice: Choice) -> bool:
         has_ties = values in ("extremes", "lowest") and choice["kernel"] != "one"
         if has_ties or not choice.has("Indices"):
             return False
-    return _is_decided(choice)
+    return is_decided_pool(choice)
 
 
-_pooling = partial(generator, attributes=windows.AUTO_PAD, crossed=[_CROSSED], where=_is_decided)
+_pooling = partial(
+    generator, attributes=windows.AUTO_PAD, crossed=[_CROSSED], where=is_decided_pool
+)
 
 
 @_pooling(
@@ -156,7 +158,7 @@ def global_norm(draw: Draw, image: str) -> Sample:
 
 @generator(
     "MaxUnpool",
-    where=_is_decided,
+    where=is_decided_pool,
     moves_data=True,
     shaped=(True, False),
     **{

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -18,6 +18,8 @@ from onnx_conformance.kernels.schema import Schema
 from onnx_conformance.kernels.values import Operand, type_string
 
 FEW_ULPS = 4
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,7 @@ class Node:
     results: Sequence[Operand]
     sums: Sums = field(default_factory=Sums)
     coarsest: DataType | None = None
-    _mapped: dict[Any, Array] = field(default_factory=dict)
+    _kept: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
     def inputs(self) -> list[Any]:
@@ -75,6 +77,11 @@ class Node:
     @cached_property
     def outputs(self) -> list[Any]:
         return [_widened(x) for x in self.results]
+
+    @cached_property
+    def stages(self) -> Any:
+        """All that the kernel returns: a fused one has its intermediates after its outputs."""
+        return self.rerun(*self.operands)
 
     def input_type(self, index: int) -> DataType:
         return self.working(DataType.of(np.asarray(self.operands[index])))
@@ -101,13 +108,22 @@ class Node:
         self, function: Callable[[Array], Array], *positions: int, **attributes: Any
     ) -> Array:
         """The size of the first output, with these inputs passed through `function`."""
-        if (key := (function, positions, *attributes.items())) not in self._mapped:
+
+        def compute() -> Array:
             inputs = (
                 function(x) if index in positions and x is not None else x
                 for index, x in enumerate(self.inputs)
             )
-            self._mapped[key] = np.asarray(np.abs(self.rerun(*inputs, **attributes)[0]))
-        return self._mapped[key]
+            return np.asarray(np.abs(self.rerun(*inputs, **attributes)[0]))
+
+        return self.once((function, positions, *attributes.items()), compute)
+
+    def once(self, key: Hashable, compute: Callable[[], Kept]) -> Kept:
+        """A rule is asked several times, and need not repeat what is costly."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        kept: Kept = self._kept[key]
+        return kept
 
     def sum_of_products(
         self, count: int, *positions: int, terms: Terms | None = None, **weights: Any

@@ -16,7 +16,7 @@ _ONE_PASS_LOSS = 16
 
 
 @dataclass(frozen=True)
-class _Statistics:
+class Statistics:
     """The mean and the variance of `x` over `axes`, and their errors when taken in `working`.
 
     `one_pass` allows E[x²] - E[x]², which cancels, unless the text subtracts the mean first.
@@ -80,7 +80,7 @@ def _stash_type(node: Node) -> DataType:
 
 
 def _scaled_and_shifted(
-    node: Node, statistics: _Statistics, scale: Array, bias: Array | None
+    node: Node, statistics: Statistics, scale: Array, bias: Array | None
 ) -> Work:
     """Stage one works in the statistics' type, and stage two in the inputs' own."""
     size, error = statistics.standardized(np.sqrt(statistics.variance + node.attributes["epsilon"]))
@@ -108,7 +108,7 @@ def batch(node: Node) -> list[Work | Budget]:
         return [Work(2 * FEW_ULPS, magnitude, ulps=0, precision=precision)]
     is_spatial = node.attributes.get("spatial", 1)
     axes, shape = ((0, *range(2, x.ndim)), x.shape[1:2]) if is_spatial else ((0,), x.shape[1:])
-    statistics, momentum = _Statistics(node.sums, x, axes, precision), node.attributes["momentum"]
+    statistics, momentum = Statistics(node.sums, x, axes, precision), node.attributes["momentum"]
 
     def running(old: Array, new: Array, error: Array) -> Work:
         total = FEW_ULPS * abs(momentum) * (np.abs(old) + np.abs(new)) + abs(1 - momentum) * error
@@ -126,7 +126,7 @@ def batch(node: Node) -> list[Work | Budget]:
 @error_rule("InstanceNormalization")
 def instance(node: Node) -> Work:
     x, scale, bias = node.inputs
-    statistics = _Statistics(
+    statistics = Statistics(
         node.sums, x, tuple(range(2, x.ndim)), node.input_type(0), one_pass=True
     )
     return _scaled_and_shifted(node, statistics, _per_channel(x, scale), _per_channel(x, bias))
@@ -139,7 +139,7 @@ def group(node: Node) -> Work | None:
         return None
     count = node.attributes["num_groups"]
     groups = x.reshape(len(x), count, x.shape[1] // count, -1)
-    statistics = _Statistics(node.sums, groups, (2, 3), _stash_type(node), one_pass=True)
+    statistics = Statistics(node.sums, groups, (2, 3), _stash_type(node), one_pass=True)
     scale, bias = (each.reshape(count, -1, 1) for each in (scale, bias))
     return _scaled_and_shifted(node, statistics, scale, bias)
 
@@ -152,7 +152,7 @@ def _trailing_axes(node: Node) -> Axes:
 @error_rule("LayerNormalization")
 def layer(node: Node) -> list[Work]:
     x, scale, bias = node.inputs
-    statistics = _Statistics(node.sums, x, _trailing_axes(node), _stash_type(node))
+    statistics = Statistics(node.sums, x, _trailing_axes(node), _stash_type(node))
     slope = (statistics.variance + node.attributes["epsilon"]) ** -1.5 / 2
     return [
         _scaled_and_shifted(node, statistics, scale, bias),
@@ -205,7 +205,7 @@ def mean_variance(node: Node) -> Work:
     is_old = node.schema.version < 29
     working = own if is_old or own is DataType.DOUBLE else node.working(DataType.FLOAT)
     axes = reduced_axes(node.attributes["axes"], x.ndim)
-    statistics = _Statistics(node.sums, np.atleast_1d(x), axes, working, one_pass=is_old)
+    statistics = Statistics(node.sums, np.atleast_1d(x), axes, working, one_pass=is_old)
     deviation = np.sqrt(statistics.variance) + node.attributes.get("epsilon", 1e-9)
     size, error = statistics.standardized(deviation)
     if node.schema.version < 13:
