@@ -9,6 +9,7 @@ import pytest
 from onnx_conformance.cases.edge import families
 from onnx_conformance.cases.generated import nodes, record
 from onnx_conformance.cases.tolerance import rules
+from onnx_conformance.kernels.contrib_signatures import MICROSOFT
 from onnx_conformance.kernels.registry import builtin_registry
 
 
@@ -46,7 +47,7 @@ def test_a_file_registers_only_its_family(package, load, owner, table, family_of
 
 
 def test_an_edge_case_has_an_operator_of_its_family(family_of):
-    family_by_name = {op: family for (_, op), family in family_of.items()}
+    family_by_name = {op: each for (domain, op), each in family_of.items() if domain != MICROSOFT}
     for file in files_of(families):
         if file.stem != "graphs":
             for case in runpy.run_path(str(file))["CASES"]:

@@ -10,7 +10,12 @@ from onnx_conformance.cases.generated.covering import Covering
 from onnx_conformance.cases.generated.suite import entries, points
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.cases.tolerance.rules import error_rules
-from onnx_conformance.kernels.schema import TRAINING, standard_versions, versions_of
+from onnx_conformance.kernels.schema import (
+    TRAINING,
+    contrib_schemas,
+    standard_versions,
+    versions_of,
+)
 
 SCHEMAS = [schema for key in standard_versions() for schema in versions_of(*key)]
 # docs/generated.md gives the reasons; the checker refuses deprecated versions.
@@ -23,7 +28,9 @@ def all_points():
 
 
 def test_every_operator_has_an_error_rule():
-    assert set(standard_versions()) ^ set(error_rules()) == {(TRAINING, "Gradient")}
+    assert {*standard_versions(), *contrib_schemas()} ^ set(error_rules()) == {
+        (TRAINING, "Gradient")
+    }
 
 
 def test_every_decided_version_has_cases_with_ids_of_their_own(all_points):

@@ -59,7 +59,9 @@ def test_a_folder_without_outputs_is_judged_by_the_reference_where_that_can_run(
     write_case(
         cases / "blind", "(T[3] x) => (T[1] y) {y = ReduceSum(x)}", np.float16([100, -100, 0.125])
     )
-    write_case(cases / "vendor", "(T[3] x) => (T[3] y) {y = com.microsoft.Gelu(x)}", normal(0, 3))
+    write_case(
+        cases / "vendor", "(T[3] x) => (T[3] y) {y = com.microsoft.SampleOp(x)}", normal(0, 3)
+    )
     write_case(cases / "endless", ENDLESS, normal(0, 1))
     run_pytest(folder, "--backend=onnxruntime", "--onnx-timeout=2", *RUN, code=1)
     assert statuses(folder) == {

@@ -80,8 +80,8 @@ def test_an_optimiser_bug_is_narrowed_to_its_pattern(tmp_path):
 
 
 def test_a_vendor_operator_is_named_and_the_rest_is_judged(tmp_path):
-    save(tmp_path, "(float[9] x) => (float[9] y) {g = com.microsoft.Gelu(x)  y = Erf(g)}")
-    assert "not judged: #0 Gelu" in locate(tmp_path, ERF_IS_TANH, code=1)
+    save(tmp_path, "(float[9] x) => (float[9] y) {g = com.microsoft.SampleOp(x)  y = Erf(g)}")
+    assert "not judged: #0 SampleOp" in locate(tmp_path, ERF_IS_TANH, code=1)
     assert culprits(tmp_path) == [(1, "Erf")]
 
 
