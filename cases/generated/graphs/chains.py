@@ -46,7 +46,7 @@ def chained_spaces() -> Mapping[str, Space]:
     spaces: dict[str, Space] = {}
     for (domain, op), own in sorted(records().items()):
         schema = None if domain else find_schema("", op, _OPSET)
-        if schema and schema.inputs and not schema.deprecated:
+        if schema and schema.inputs and not (schema.deprecated or schema.is_contrib):
             for record in (each for each in own if each.since <= schema.version <= each.until):
                 spaces.setdefault(op.lower(), Space(record, schema))
     return {name: each for name, each in spaces.items() if each.schema.inputs[0].types & {*_TYPES}}
