@@ -35,14 +35,19 @@ class Inquiry:
         """It says nothing where it cannot tell. A hang would cost its timeout many times over."""
         if verdict["status"] in ("timeout", "invalid") or verdict.keys() & POSING:
             return
-        if not _is_small_graph(self._case):
+        model = self._case.model
+        is_one_node = len(model.graph.node) == 1 and not model.functions  # with subgraphs
+        if not _is_small_graph(self._case) or (is_one_node and verdict["status"] == "crash"):
             return
         row = BUILT_IN.get(self._worker.spec.target)
         if row and row.passes and self._is_right_without("all"):
             names = self._curing_passes(row.passes)
             without = " and ".join(names) or "its optimiser"
             blame(verdict, "rewrite", names, f"it is right without {without}")
-            return
+        elif not is_one_node:
+            self._explain_by_nodes(verdict)
+
+    def _explain_by_nodes(self, verdict: Verdict) -> None:
         with suppress(InvalidInput, Unsupported):
             alone = list(self._nodes_alone())
             if ops := sorted({op for op, status in alone if status == verdict["status"]}):
@@ -92,11 +97,7 @@ class Inquiry:
 
 def _is_small_graph(case: Case) -> bool:
     model, expectation = case.model, case.expectation
-    if expectation.source != "ref" or not expectation.is_tractable:
-        return False
     nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
     count = sum(node.op_type != "Constant" for node in with_inner_nodes(nodes))
-    is_control_flow = len(nodes) == 1  # a case of one node tests that node, subgraphs and all
-    return (
-        1 < count <= _MOST_NODES and not is_control_flow and len(case.model_bytes) < _LARGEST_MODEL
-    )
+    is_small = 1 < count <= _MOST_NODES and len(case.model_bytes) < _LARGEST_MODEL
+    return is_small and expectation.source == "ref" and expectation.is_tractable

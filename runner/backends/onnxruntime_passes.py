@@ -2,6 +2,7 @@
 
 # In the order in which they run. A version ignores the names that it does not have.
 PASSES = (
+    "FuseFp16InitializerToFp32NodeTransformer",  # it runs last, but then starts the others again
     "EnsureUniqueDQForNodeUnit",
     *("EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout"),
     *("ExpandElimination", "CastElimination", "PreShapeNodeElimination", "NoopElimination"),
@@ -21,5 +22,5 @@ PASSES = (
     *("SwiGluFusion", "BiasSoftmaxFusion", "BiasDropoutFusion", "MatMulScaleFusion"),
     *("MatMulActivationFusion", "MatMulNBitsFusion", "GroupQueryAttentionPreNormFusion"),
     *("QDQFinalCleanupTransformer", "NchwcTransformer", "NhwcTransformer"),
-    *("ConvAddActivationFusion", "FuseFp16InitializerToFp32NodeTransformer"),
+    "ConvAddActivationFusion",
 )

@@ -15,7 +15,7 @@ def test_onnxruntimes_pass_is_named_or_else_its_node(tmp_path):
     expected = {
         "reciprocal-times": (None, None),
         "reciprocal-times_type-int64": ("rewrite", ["DivMulFusion"]),
-        "reciprocal-times_inside-if": (None, None),
+        "float-weights-between-grids_inside-known_if": ("rewrite", ["WeightBiasQuantization"]),
         "relu-clip_type-int32": ("rewrite", ["FuseReluClip"]),
         "layer-norm-chain_keepdims-0": (
             "rewrite",

@@ -185,10 +185,11 @@ def batch_norm(x: Symbol) -> Symbol:
     scale, shift, mean = (g.weights(x.shape[1:2]) for _ in range(3))
     variance = g.weights(x.shape[1:2], *g.choose("variance", ordinary=(1, 3), small=(1e-6, 1e-4)))
     is_training = g.choose("training", False, True)
+    default = 1e-5 if g.type is DataType.DOUBLE else None  # omitted, it need not be a float's
     return g.node(
         "BatchNormalization",
         *(x, scale, shift, mean, variance),
-        epsilon=vary(None, 0.5),
+        epsilon=vary(default, 0.5),
         training_mode=1 if is_training else None,
         outputs=3 if is_training else 1,
     )[0]
