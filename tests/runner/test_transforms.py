@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from backend_runs import text_case
 from commands import environment, read_run, run_command, run_pytest
 
+from onnx_conformance.runner.backends.drivers.transformation import apply_transform
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
 CASE = "graph/reciprocal-times_shape-4"
@@ -99,6 +101,15 @@ def test_each_built_in_tool_passes_a_right_rewrite_and_fails_a_wrong_one(
     pytest.importorskip(tool)
     ids = [f"onnx-conformance::{tool}+ref::graph/{name}" for name in (right, wrong)]
     assert "1 failed, 1 passed" in run_pytest(tmp_path, *ids, code=1)
+
+
+@pytest.mark.parametrize(("op", "is_narrowed"), [("Add", True), ("MatMul", False)])
+def test_an_open_size_may_be_fixed_only_if_the_model_takes_no_other(op, is_narrowed):
+    def fix(model):
+        model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 2
+
+    graph = f"(float[2,n] x, float[2,2] w) => (float[2,2] y) {{y = {op}(x, w)}}"
+    assert bool(apply_transform(fix, text_case(graph).model_bytes)[1]) == is_narrowed
 
 
 def test_a_tool_that_cannot_be_found_stops_the_run(tmp_path):

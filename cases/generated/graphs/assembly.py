@@ -10,6 +10,7 @@ import onnx
 from onnx_conformance.cases.case import Case, DataSet, Precision, Subject
 from onnx_conformance.cases.generated.graphs.builder import Graph, Symbol, declared
 from onnx_conformance.cases.models.building import model_of
+from onnx_conformance.cases.models.walking import with_inner_nodes
 from onnx_conformance.cases.tolerance.propagation import container_tolerance, least_budgets
 from onnx_conformance.cases.tolerance.reference_case import case_expecting, reference_case
 from onnx_conformance.cases.tolerance.widening import widenings
@@ -27,6 +28,8 @@ class Assembly:
 
     def __init__(self, graph: Graph, results: Sequence[Symbol]) -> None:
         self._graph, self._outputs = graph, [*results, *_further_outputs(graph, results)]
+        read = {name for node in with_inner_nodes(graph.nodes) for name in node.input}
+        graph.inputs = [name for name in graph.inputs if name in read]
         storage = graph.general("constants", "initializers", "nodes", "inputs")
         self._inputs = [*graph.inputs, *(graph.constants if storage == "inputs" else ())]
         self.flat = self._model(storage)

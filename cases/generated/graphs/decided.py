@@ -37,6 +37,8 @@ def require_decided(op: str, inputs: Sequence[Array], outputs: Sequence[Array]) 
         _require_whole(op, inputs, outputs[0])
     has_window = op.endswith("Pool") or op.startswith("Conv")
     require(not has_window or outputs[0].size, "no window fits")
+    is_spatial = has_window or op in ("LRN", "InstanceNormalization", "GroupNormalization")
+    require(not is_spatial or inputs[0].ndim > 2, "it has no spatial axis")
     is_reduction = op.startswith(("Reduce", "Global")) or op.endswith(("Pool", "Normalization"))
     require(not is_reduction or inputs[0].size or not outputs[0].size, "it reduces nothing")
 

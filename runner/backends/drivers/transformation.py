@@ -42,7 +42,6 @@ def _fed_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
 
 
 def _interface_change(before: onnx.ModelProto, after: onnx.ModelProto) -> str:
-    """The first change, if any. A declared shape may become more general, an output's also less."""
     sides = {
         "input": (_fed_inputs(before), _fed_inputs(after)),
         "output": (before.graph.output, after.graph.output),
@@ -51,29 +50,56 @@ def _interface_change(before: onnx.ModelProto, after: onnx.ModelProto) -> str:
         if (names := [each.name for each in old]) != (now := [each.name for each in new]):
             return f"the {side}s changed from {names} to {now}"
         for was, info in zip(old, new, strict=True):
-            if not _agree(was.type, info.type, may_refine=side == "output"):
+            if not _agree(was.type, info.type) or (side == "input" and _narrows(before, was, info)):
                 told = (onnx.helper.printable_type(each.type) for each in (was, info))
                 return f"the {side} {was.name} changed from {next(told)} to {next(told)}"
     return ""
 
 
-def _agree(old: onnx.TypeProto, new: onnx.TypeProto, *, may_refine: bool) -> bool:
+def _agree(old: onnx.TypeProto, new: onnx.TypeProto) -> bool:
+    """In all that both of them declare."""
     if (kind := old.WhichOneof("value")) != new.WhichOneof("value"):
         return kind is None
     if kind in ("sequence_type", "optional_type"):
-        inner = (getattr(each, kind).elem_type for each in (old, new))
-        return _agree(*inner, may_refine=may_refine)
+        return _agree(getattr(old, kind).elem_type, getattr(new, kind).elem_type)
     if kind == "map_type":
-        inner = (each.map_type.value_type for each in (old, new))
         is_keyed_alike = old.map_type.key_type == new.map_type.key_type
-        return is_keyed_alike and _agree(*inner, may_refine=may_refine)
+        return is_keyed_alike and _agree(old.map_type.value_type, new.map_type.value_type)
     was, now = old.tensor_type, new.tensor_type
     if was.elem_type not in (now.elem_type, onnx.TensorProto.UNDEFINED):
         return False
     if not (was.HasField("shape") and now.HasField("shape")):
-        return may_refine or not now.HasField("shape")
+        return True
     return len(was.shape.dim) == len(now.shape.dim) and all(
-        a.dim_value == b.dim_value if a.HasField("dim_value") else may_refine
+        a.dim_value == b.dim_value
         for a, b in zip(was.shape.dim, now.shape.dim, strict=True)
-        if b.HasField("dim_value")
+        if a.HasField("dim_value") and b.HasField("dim_value")
     )
+
+
+def _narrows(model: onnx.ModelProto, was: onnx.ValueInfoProto, now: onnx.ValueInfoProto) -> bool:
+    """Whether it fixes a size of an input for which the model takes another too."""
+    pairs = zip(was.type.tensor_type.shape.dim, now.type.tensor_type.shape.dim, strict=False)
+    return any(
+        _takes(model, was.name, axis, size)
+        for axis, (old, new) in enumerate(pairs)
+        if new.HasField("dim_value") and not old.HasField("dim_value")
+        for size in {1, new.dim_value + 1} - {new.dim_value}
+    )
+
+
+def _takes(original: onnx.ModelProto, name: str, axis: int, size: int) -> bool:
+    """As far as shape inference knows."""
+    model = onnx.ModelProto.FromString(original.SerializeToString())
+    shapes = {info.name: info.type.tensor_type.shape.dim for info in _fed_inputs(model)}
+    own, symbol = shapes[name][axis], shapes[name][axis].dim_param
+    for dim in (dim for shape in shapes.values() for dim in shape):
+        if symbol and dim.dim_param == symbol:
+            dim.dim_value = size
+    own.dim_value = size
+    del model.graph.value_info[:]
+    try:
+        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    except onnx.shape_inference.InferenceError:
+        return False
+    return True
