@@ -3,21 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import onnx
 
 from onnx_conformance.cases.generated.draw import Draw, Shape
-from onnx_conformance.cases.generated.graphs.decided import require_decided
 from onnx_conformance.cases.generated.graphs.factors import Changes, Factors, Levels, unused, vary
-from onnx_conformance.cases.models.walking import subgraphs
+from onnx_conformance.cases.generated.graphs.running import run_node
 from onnx_conformance.kernels.attribute import Attribute
-from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, require
-from onnx_conformance.kernels.evaluator import Plan
 from onnx_conformance.kernels.schema import ML, Schema, find_schema, versions_of
 from onnx_conformance.kernels.value_types import type_to_proto
 from onnx_conformance.kernels.values import type_of
@@ -164,7 +160,9 @@ class Graph:
         node = onnx.NodeProto(op_type=op, input=reads, output=names, attribute=attributes)
         if schema.domain:
             node.domain = schema.domain
-        return [self._define(*each) for each in zip(names, self._run(node), strict=True)]
+        results = run_node(node, self.opsets, self.values)
+        self.nodes.append(node)
+        return [self._define(*each) for each in zip(names, results, strict=True)]
 
     def _schema(self, op: str) -> Schema:
         if versions_of(ML, op):
@@ -226,16 +224,6 @@ class Graph:
         choices += [self.type, DataType.FLOAT, DataType.INT32]
         return next((each for each in choices if f"tensor({each.label})" in allowed), self.type)
 
-    def _run(self, node: onnx.NodeProto) -> list[Any]:
-        visible = tuple(self.values if any(subgraphs(node)) else filter(None, node.input))
-        plan = _compiled(node.SerializeToString(), tuple(self.opsets.items()), visible)
-        results: Sequence[Any] = plan.run(self.values)
-        operands = [self.values[name] for name in node.input if name]
-        if all(isinstance(x, np.ndarray) and x.dtype != object for x in (*operands, *results)):
-            require_decided(node.op_type, operands, results)
-        self.nodes.append(node)
-        return list(results)
-
     def _define(self, name: str, value: Any) -> Symbol:
         self.values[name := unused(name, self.values)] = value
         return Symbol(self, name, value)
@@ -246,16 +234,6 @@ def declared(symbols: Sequence[Symbol]) -> list[onnx.ValueInfoProto]:
         onnx.ValueInfoProto(name=each.name, type=type_to_proto(type_of(each.value)))
         for each in symbols
     ]
-
-
-@lru_cache(maxsize=512)
-def _compiled(node: bytes, opsets: tuple[tuple[str, int], ...], visible: tuple[str, ...]) -> Plan:
-    """Near misses have most of their nodes in common."""
-    model = onnx.ModelProto(opset_import=[onnx.helper.make_opsetid(*each) for each in opsets])
-    model.graph.node.add().ParseFromString(node)
-    model.graph.input.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(visible))
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in model.graph.node[0].output)
-    return compile_model(model)
 
 
 def _near(number: float, beside: Shape) -> Levels:
