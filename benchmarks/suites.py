@@ -1,6 +1,7 @@
-"""Time whole pytest processes beside onnx's own `BackendTest` on onnx.reference.
+"""Time whole pytest processes, each beside a peer.
 
-Each figure is the best wall-clock time of several runs, with a warm cache, from an empty folder.
+A figure is the best wall-clock time of several runs from an empty folder, with a warm cache unless
+it says otherwise.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 STOCK_RUNNER = """
@@ -32,6 +34,14 @@ class Backend(onnx.backend.base.Backend):
 tests = onnx.backend.test.BackendTest(Backend, __name__).test_cases
 OnnxBackendNodeModelTest = tests["OnnxBackendNodeModelTest"]
 """
+EMPTY_TESTS = """
+import pytest
+
+@pytest.mark.parametrize("number", range({count}))
+def test_nothing(number):
+    pass
+"""
+WEB_EXAMPLE = Path(__file__).parent.parent / "docs/examples/onnxruntime_web"
 GROWTH = 10
 
 
@@ -54,47 +64,79 @@ def measure(command: list[str], folder: Path, runs: int = 1) -> Cost:
     return min(costs)
 
 
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    runs: int
+
+    def pytest(self, *arguments: str) -> Cost:
+        plain = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "no:hypothesispytest"]
+        return measure([*plain, *arguments], self.folder, self.runs)
+
+    def ours(self, *arguments: str, backend: str = "ref") -> Cost:
+        return self.pytest(f"--backend={backend}", "--onnx-report=out", *arguments)
+
+    @property
+    def once(self) -> "Bench":
+        return Bench(self.folder, 1)
+
+    @property
+    def planned(self) -> int:
+        return json.loads((self.folder / "out/results.json").read_bytes())["planned"]
+
+
+def show(name: str, ours: Cost, peer_name: str, peer: Cost) -> None:
+    print(f"{name}: {ours.seconds:.2f} s, {peer_name} {peer.seconds:.2f} s", end="; ")
+    print(f"ratio {ours.seconds / peer.seconds:.2f}", flush=True)
+
+
+def node(bench: Bench) -> None:
+    """`ref` with its oracle, beside onnx's own `BackendTest` on onnx.reference."""
+    (bench.folder / "test_stock.py").write_text(STOCK_RUNNER)
+    bench.once.ours("--onnx-suite=node")
+    stock = partial(bench.pytest, "test_stock.py", "-k")
+    show("node suite", bench.ours("--onnx-suite=node"), "stock", stock("_cpu"))
+    show("one operator", bench.ours("--onnx-op=Conv"), "stock", stock("test_conv_ and _cpu"))
+
+
+def generated(bench: Bench) -> None:
+    cold = bench.once.ours("--onnx-suite=generated", backend="onnxruntime")
+    (bench.folder / "test_empty.py").write_text(EMPTY_TESTS.format(count=bench.planned))
+    empty = f"{bench.planned} empty tests", bench.pytest("test_empty.py")
+    show("generated, cold", cold, *empty)
+    show("generated", bench.ours("--onnx-suite=generated", backend="onnxruntime"), *empty)
+
+
+def web(bench: Bench) -> None:
+    example = shutil.copytree(WEB_EXAMPLE, bench.folder / "web")
+    subprocess.run(["npm", "install", "--silent", "--ignore-scripts"], cwd=example, check=True)
+    bench.once.ours("--onnx-suite=node", backend="onnxruntime")
+    python = bench.ours("--onnx-suite=node", backend="onnxruntime")
+    served = bench.ours("--onnx-suite=node", backend="server:node web/server.mjs")
+    show("onnxruntime-web", served, "Python's onnxruntime", python)
+
+
+def growth(bench: Bench) -> None:
+    export = [str(Path(sys.executable).with_name("onnx-conformance")), "export", "--suite=node"]
+    measure([*export, "--output=copies/0"], bench.folder)
+    one, count = bench.once.ours("--onnx-cases=copies"), bench.planned
+    for copy in range(1, GROWTH):
+        shutil.copytree(bench.folder / "copies/0", bench.folder / f"copies/{copy}")
+    many = bench.once.ours("--onnx-cases=copies")
+    show(f"{GROWTH} times the cases", many, "once", one)
+    print(f"{(many.peak_mb - one.peak_mb) * 1024 / (count * (GROWTH - 1)):.1f} kB more per case")
+
+
 def main() -> None:
+    parts = {part.__name__: part for part in (node, generated, web, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", action="append", choices=parts)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-
-        def pytest(*arguments: str, runs: int = runs) -> Cost:
-            plain = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "no:hypothesispytest"]
-            return measure([*plain, *arguments], folder, runs)
-
-        def ours(*arguments: str, runs: int = runs) -> tuple[Cost, int]:
-            cost = pytest("--backend=ref", "--onnx-report=out", *arguments, runs=runs)
-            return cost, json.loads((folder / "out/results.json").read_bytes())["planned"]
-
-        (folder / "test_stock.py").write_text(STOCK_RUNNER)
-        ours("--onnx-op=Abs", runs=1)  # warms the cache
-        stock, (node, count) = pytest("-k", "_cpu"), ours("--onnx-suite=node")
-        print(f"node suite: {node.seconds:.2f} s, stock {stock.seconds:.2f} s", end="; ")
-        print(f"ratio {node.seconds / stock.seconds:.2f}")
-        stock, (one, _) = pytest("-k", "test_conv_ and _cpu"), ours("--onnx-op=Conv")
-        print(f"one operator: {one.seconds:.2f} s, stock {stock.seconds:.2f} s", end="; ")
-        print(f"ratio {one.seconds / stock.seconds:.2f}")
-
-        generated, more = ours("--onnx-suite=generated", runs=1)
-        each, node_each = generated.seconds / more, node.seconds / count
-        print(f"generated suite: {more} cases, {each * 1e3:.2f} ms each", end="; ")
-        print(f"{each / node_each:.2f} of the node suite's time per case")
-
-        export = [str(Path(sys.executable).with_name("onnx-conformance")), "export", "--suite=node"]
-        measure([*export, "--output=copies/0"], folder)
-        once, _ = ours("--onnx-cases=copies", runs=1)
-        for copy in range(1, GROWTH):
-            shutil.copytree(folder / "copies/0", folder / f"copies/{copy}")
-        many, _ = ours("--onnx-cases=copies", runs=1)
-        print(
-            f"{GROWTH} times the cases: {many.seconds / once.seconds:.1f} times the time", end="; "
-        )
-        print(
-            f"{(many.peak_mb - once.peak_mb) * 1024 / (count * (GROWTH - 1)):.1f} kB more per case"
-        )
+        os.environ["ONNX_CONFORMANCE_CACHE"] = f"{scratch}/cache"
+        for name in arguments.only or parts:
+            parts[name](Bench(Path(scratch), arguments.runs))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx.defs
@@ -24,6 +25,8 @@ _LIBRARIES = ("google-re2", "ml_dtypes", "numpy", "onnx", "Pillow", "protobuf", 
 _FILES_KEPT = 3
 _BATCH = 500
 _LARGEST = 1 << 18
+# A run asks in the order in which an earlier one wrote.
+_FROM_KEY_ON = "SELECT * FROM kept WHERE rowid >= (SELECT rowid FROM kept WHERE key = ?) LIMIT 32"
 
 
 class CodeCache:
@@ -31,6 +34,7 @@ class CodeCache:
 
     def __init__(self) -> None:
         self._stamps, self._unwritten = _stamps(), dict[str, bytes]()
+        self._read_ahead: dict[str, Any] = {}
         self._path = cache_folder() / f"generated-{_fingerprint()}.sqlite"
         self._database: sqlite3.Connection | None = None
         with suppress(OSError, sqlite3.Error):
@@ -47,12 +51,12 @@ class CodeCache:
         for stale in sorted(files, key=lambda path: -path.stat().st_mtime)[_FILES_KEPT:]:
             stale.unlink()
 
-    def _execute(self, statement: str, *values: str) -> tuple[int, bytes] | None:
+    def _execute(self, statement: str, *values: str) -> list[Any]:
         try:
-            return self._database.execute(statement, values).fetchone() if self._database else None
+            return self._database.execute(statement, values).fetchall() if self._database else []
         except sqlite3.Error as error:
             self._give_up(error)
-            return None
+            return []
 
     def _give_up(self, error: sqlite3.Error) -> None:
         database, self._database = self._database, None
@@ -63,7 +67,9 @@ class CodeCache:
                 self._path.unlink()
 
     def get(self, key: str) -> bytes | None:
-        match self._execute("SELECT checksum, content FROM kept WHERE key = ?", key):
+        if key not in self._read_ahead and (rows := self._execute(_FROM_KEY_ON, key)):
+            self._read_ahead = {row[0]: row[1:] for row in rows}
+        match self._read_ahead.get(key):
             case checksum, bytes(content) if checksum == _checksum(key, content):
                 return content
         return None

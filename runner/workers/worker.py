@@ -28,6 +28,7 @@ DEFAULT_TIMEOUT = 60.0
 _PROTOCOL = 1
 _START_SECONDS = 120.0
 _EXIT_SECONDS = 20.0
+_SPARES = 2  # a crash takes two, since it is confirmed
 _DOUBT = "but not when run again in a new process: an earlier case may be the cause"
 
 
@@ -64,7 +65,8 @@ class Worker:
         self.version = self.warning = ""
         self._jobs = deque[Job]()
         self._process: WorkerProcess | None = None
-        self._is_ready = self._has_served = False
+        self._spares = deque[WorkerProcess]()
+        self._is_ready = self._has_served = self._wants_spares = False
 
     def start(self) -> None:
         """Already now, in the background."""
@@ -72,6 +74,13 @@ class Worker:
             self._launch()
 
     def _launch(self) -> WorkerProcess:
+        process = self._spares.popleft() if self._spares else self._spawn()
+        self._process, self._is_ready, self._has_served = process, False, False
+        for job in self._jobs:
+            process.send(job.messages)
+        return process
+
+    def _spawn(self) -> WorkerProcess:
         try:
             words, environment = launch(self.spec)
             process = WorkerProcess(words, environment, self._limits.memory_mb << 20)
@@ -79,10 +88,7 @@ class Worker:
             raise self._cannot_start(str(error)) from None
         except OSError as error:
             raise self._cannot_start(f"{error.filename}: {error.strerror}") from None
-        self._process, self._is_ready, self._has_served = process, False, False
         process.send([("hello", [json.dumps({"protocol": _PROTOCOL}).encode()])])
-        for job in self._jobs:
-            process.send(job.messages)
         return process
 
     def await_start(self) -> WorkerProcess:
@@ -153,10 +159,14 @@ class Worker:
                 with suppress(_Lost):
                     self._await_answer(job)
                     job.answer = replace(failure, message=f"{failure.message}, {_DOUBT}")
+            # Crashes seldom come alone. A user's own backend may not bear a second process.
+            self._wants_spares |= self.spec.is_runtime and failure.status == "crash"
         self._jobs.popleft()
         job.messages = ()
         if self._jobs and self._process is None:
             self.start()
+        while self._wants_spares and self._jobs and len(self._spares) < _SPARES:
+            self._spares.append(self._spawn())
 
     def _await_answer(self, job: Job) -> "Answer":
         from onnx_conformance.runner.backends.answer import NoOutputs
@@ -193,6 +203,8 @@ class Worker:
 
     def begin_closing(self) -> None:
         self.drop_jobs()
+        while self._spares:
+            self._spares.pop().kill()
         if self._process:
             self._process.end_input()
 
