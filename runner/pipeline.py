@@ -176,7 +176,6 @@ class Pipeline:
         self, entry: "Entry", constants: bool, *, is_ahead: bool = False
     ) -> _Started | Exception | None:
         """None for a case that has to wait for its turn."""
-        from onnx_conformance.kernels.errors import InvalidInput
         from onnx_conformance.kernels.values import tensors_in
 
         waiting, self._waiting = self._waiting, None
@@ -187,8 +186,6 @@ class Pipeline:
                 return None
             case = self._vetting.vetted(case, self.precision)
             request = self.request(case, constants=constants)
-        except MemoryError:
-            return InvalidInput("there is not enough memory to load the case")
         except Exception as error:  # a case that cannot be loaded fails in its own turn
             return error
         values = (value for data in case.data_sets for value in (*data.inputs, *data.expected))

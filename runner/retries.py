@@ -117,14 +117,18 @@ class Retries:
         return lowered or None
 
     def _may_guess(self, refusal: NoOutputs) -> bool:
-        if self._names_opsets or "Python binding" in refusal.message:
+        if "Python binding" in refusal.message:
             return False
-        is_wanted = refusal.status == "unsupported" and "opset" in self._asked
-        return is_wanted or bool(_ABOUT_VERSIONS.search(refusal.message))
+        if refusal.status == "unsupported" and "opset" in self._asked:
+            return True
+        return not self._names_opsets and bool(_ABOUT_VERSIONS.search(refusal.message))
 
     def _standing(self, kind: str, case: Case, first: Answer, again: Answer) -> Answer:
         assert isinstance(first, NoOutputs)
         if isinstance(again, NoOutputs) and again.status == "unsupported":
+            if again.lowered_ir_version and _NEWEST_IR_VERSION.search(first.message):
+                # The first decline says nothing about the operator.
+                return replace(first, message=f"at an IR version that it takes: {again.message}")
             return first
         is_named = kind == "opset" and self._names_opsets and not again.lowered_ir_version
         if kind in self._asked or is_named:

@@ -1,6 +1,7 @@
 """The one rule that tells a decline from an error, where a runtime raises both alike."""
 
 import re
+from functools import lru_cache
 
 # A driver puts this first, since a feature that works without the optimiser is supported.
 _ONLY_OPTIMISED = "it fails only with its optimiser"
@@ -21,6 +22,7 @@ _STATEMENTS = re.compile(
             # It has no such operator, type or version.
             r"could not find an implementation|failed to find kernel|no conversion rule found",
             r"is not a registered function/op|no op registered|is till opset",
+            r"provider type for \w+ node with name '[^']*' is not set",
             r"the function/feature is not implemented",
             r"<= \(size_t\)MAX_DIMS",
             # Its binding cannot carry a value.
@@ -34,6 +36,7 @@ _STATEMENTS = re.compile(
 _EXCEPTION_NAME = re.compile(r"^\w+: ")
 
 
+@lru_cache
 def decline_in(error: str) -> str | None:
     """The reason, if the message states clearly that something is not supported."""
     if _ONLY_OPTIMISED in error or _SLIPS.search(error) or not (found := _STATEMENTS.search(error)):

@@ -124,7 +124,7 @@ class BackendSpec:
         """The same, with the program found."""
         if not (words := self.words()):
             raise BackendError(f"name a program, as in '{self.target.strip()}PROGRAM ARGUMENTS'")
-        if (found := shutil.which(words[0])) is None:
+        if (found := shutil.which(words[0]) or shutil.which(f"{words[0]}.exe")) is None:
             raise BackendError(
                 f"there is no executable {words[0]!r}; one that is not on PATH needs its path, "
                 "as in ./PROGRAM"

@@ -7,10 +7,11 @@ from typing import Any
 import pytest
 
 from onnx_conformance.cases.case import Entry
-from onnx_conformance.reports.results import FAILING, Result, is_divergence
+from onnx_conformance.reports.results import FAILING, Result, Verdict, is_divergence
 from onnx_conformance.reports.text import describe_result, printable
 from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baselines.gate import Gate
+from onnx_conformance.runner.judging.result import plain_result
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.plugin.hints import add_reproduce_commands
 from onnx_conformance.runner.plugin.settings import Settings
@@ -57,13 +58,7 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         settings = self.parent.settings
-        try:
-            result = self.result = self.parent.pipeline().run(
-                self.entry, self._upcoming(), constants=settings.constants
-            )
-        except BackendError as error:  # it no longer starts, so every later case would say so too
-            self.session.shouldstop = printable(str(error))
-            raise Divergence(printable(str(error))) from None
+        result = self.result = self._run()
         if is_divergence(result):
             result["rerun"] = settings.rerun_command(result["backend"], self.nodeid)
             add_reproduce_commands(result, settings)
@@ -80,6 +75,21 @@ class CaseItem(pytest.Item):
             pytest.skip(reason)
         if status == "disputed":
             pytest.xfail(reason)
+
+    def _run(self) -> Result:
+        pipeline = self.parent.pipeline()
+        try:
+            return pipeline.run(
+                self.entry, self._upcoming(), constants=self.parent.settings.constants
+            )
+        except BackendError as error:  # it no longer starts, so every later case would say so too
+            self.session.shouldstop = printable(str(error))
+            raise Divergence(printable(str(error))) from None
+        except MemoryError:
+            message = "onnx-conformance itself has not enough memory for the case"
+            return plain_result(
+                self.entry, pipeline.spec, Verdict(status="invalid", message=message)
+            )
 
     def _hold_to(self, gate: Gate, result: Result) -> None:
         if change := gate.regression(result):

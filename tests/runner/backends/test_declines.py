@@ -10,6 +10,7 @@ from onnx_conformance.runner.backends.declines import decline_in
         "RuntimeException: LSTM operator does not support double yet",
         "NotImplemented: Could not find an implementation for Abs(13) node",
         "GeneralFailure: Check 'x' failed at a.cpp:1:\nUnsupported mode: wrap",
+        "Fail: Provider type for Cast node with name '' is not set.",
         "TractError: Unimplemented(Nothing)",
         "error: Only 4D input is supported",
     ],
