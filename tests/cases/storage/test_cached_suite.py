@@ -50,7 +50,7 @@ def test_a_second_run_builds_only_the_case_whose_alternative_it_needs(next_run, 
         for _, case in (cases[name], built[name])
         for data in case.data_sets
     )
-    assert kept == new and [query.ops for query in asked] == [("Bernoulli",)]
+    assert kept == new and [query.ops for query in asked] == [["bernoulli"]]
 
 
 @pytest.mark.parametrize(

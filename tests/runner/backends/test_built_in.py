@@ -157,3 +157,9 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch, extra):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(BackendError, match=rf"pip install {package}`.*'\.\[{extra}\]'"):
         run_cases(extra, {})
+
+
+def test_openvino_takes_no_device_that_may_choose_the_cpu():
+    require("openvino")
+    with pytest.raises(BackendError, match="there is no device 'AUTO'; it has CPU"):
+        run_cases("openvino,device=auto,precision=float16", {})

@@ -121,3 +121,12 @@ def test_a_map_that_its_binding_cannot_carry_is_declined():
     model = call.model([TensorType(DataType.INT64)]).SerializeToString()
     result = run_cases("onnxruntime", {"map": Case(model, (DataSet(call.feeds()),))})["map"]
     assert result["status"] == "unsupported" and "maps of floats" in result["message"]
+
+
+def test_session_options_reach_the_session_as_attributes_and_as_config_entries(tmp_path):
+    saved = tmp_path / "optimised.onnx"
+    folding = "session.optimization.disable_specified_optimizers=ConstantFolding"
+    for options, ops in (("threads=2", []), (folding, ["Neg"])):
+        backend = f"onnxruntime,session.optimized_model_filepath={saved},{options}"
+        assert statuses(run_cases(backend, {"one": CASES["foldable"]})) == {"one": "pass"}
+        assert [node.op_type for node in onnx.load(saved).graph.node] == ops
