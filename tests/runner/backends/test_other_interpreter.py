@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import psutil
 import pytest
-from backend_runs import NEG, X, entry_of, run_cases, text_case
+from backend_runs import NEG, X, entry_of, run_cases, statuses, text_case
 
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.pipeline import Pipeline
@@ -47,3 +48,17 @@ def test_it_runs_the_version_there_and_names_a_clash_of_packages(tmp_path, site)
 def test_a_runtime_that_is_missing_there_says_how_to_install_it(tmp_path, site):
     with pytest.raises(BackendError, match=r"bin/python -m pip install onnxruntime`"):
         run_cases(f"onnxruntime,python={tmp_path}", {})
+
+
+def test_each_crash_of_a_runtime_costs_its_case_and_no_spare_process_is_left(tmp_path, site):
+    (site / "onnxruntime").symlink_to(Path(onnxruntime.__file__).parent)
+    (site / "fragile.pth").write_text(
+        "import os, onnxruntime as o; o.InferenceSession = (lambda real: lambda model, *a, **k: "
+        "os.abort() if b'fatal' in model else real(model, *a, **k))(o.InferenceSession)"
+    )
+    names = ["fine1", "fatal2", "fine3", "fatal4", "fatal5", "fine6"]
+    cases = {name: text_case(NEG, ([X], [-X]), name=name) for name in names}
+    found = statuses(run_cases(f"onnxruntime,python={tmp_path}", cases))
+    assert found == {name: "pass" if "fine" in name else "crash" for name in names}
+    children = psutil.Process().children()
+    assert not [each for each in children if str(tmp_path / "bin/python") in each.cmdline()]
