@@ -65,7 +65,7 @@ class _Grid:
 def _grid(g: Graph) -> _Grid:
     """Scales are not round, so that no value falls on a tie."""
     require(g.type.is_float, "a scale is a float")
-    scale = g.choose("scale", positive=0.0917, negative=-0.0917, vector=[0.0917])
+    scale = g.choose("scale", positive=0.0917, negative=-0.0917)
     return _Grid(np.asarray(scale, g.type.dtype), g.choose("zero", **_ZERO_POINTS))
 
 
