@@ -23,8 +23,9 @@ def matrix(g: Graph) -> Symbol:
     return g.input(g.choose("shape", (4, 4), (3, 4), (1, 4), (4, 4, 4), (4,), (2, 1, 3, 4), (0, 4)))
 
 
-def image(g: Graph) -> Symbol:
-    return g.input(g.choose("shape", (1, 4, 5, 5), (2, 2, 6, 7), (1, 2, 7), (1, 2, 3, 4, 4)))
+def image(g: Graph, size: int = 5) -> Symbol:
+    """At a size of 6, a convolution gives as many rows and columns as channels."""
+    return g.input(g.choose("shape", (1, 4, size, size), (2, 2, 6, 7), (1, 2, 7), (1, 2, 3, 4, 4)))
 
 
 def broadcast_shape(g: Graph, name: str, shape: Shape, plain: str) -> Shape:
@@ -166,9 +167,8 @@ def pad(x: Symbol, plain: str = "spatial") -> Symbol:
     }
     pads = np.reshape(g.choose("pad.pads", **({plain: None} | amounts)), (2, -1))
     every = list(range(x.rank))
-    axes = g.choose(
-        "pad.axes", omitted=None, all=every, spatial=every[2:], reversed=every[::-1], last=[-1]
-    )
+    orders = {"reversed": every[::-1], "swapped": every[:-2] + every[-2:][::-1]}
+    axes = g.choose("pad.axes", omitted=None, all=every, spatial=every[2:], last=[-1], **orders)
     mode = g.choose("pad.mode", None, "reflect", "edge", "wrap")
     require(mode is None or ((pads >= 0) & (pads < x.shape)).all(), "it is not decided")
     require(mode != "wrap" or g.opsets[""] >= 19, "this opset has no such mode")

@@ -26,28 +26,28 @@ from onnx_conformance.cases.generated.graphs.notation import DataType, Graph, Sy
 @pattern
 def conv_add(g: Graph) -> Symbol:
     """A constant joins the bias only if it varies along the channels alone."""
-    y = conv(image(g), g.choose("op", "Conv", "ConvTranspose"), bias="omitted")
+    y = conv(image(g, 6), g.choose("op", "Conv", "ConvTranspose"), bias="omitted")
     return g.node(g.choose("add", "Add", "Sub"), y, operand(y, "shift", "channel"))[0]
 
 
 @pattern
 def conv_mul(g: Graph) -> Symbol:
     """A factor joins the weights and the bias only if it varies along the channels alone."""
-    y = conv(image(g), g.choose("op", "Conv", "ConvTranspose"))
+    y = conv(image(g, 6), g.choose("op", "Conv", "ConvTranspose"))
     return g.node(g.choose("mul", "Mul", "Div"), y, operand(y, "gain", "channel"))[0]
 
 
 @pattern
 def conv_affine(g: Graph) -> Symbol:
     """A gain and a shift after a convolution fold into it if they do not broadcast it."""
-    y = conv(image(g), taps=1)
+    y = conv(image(g, 4), taps=1)
     return y * operand(y, "gain", "scalar") + operand(y, "shift", "scalar")
 
 
 @pattern
 def affine_conv(g: Graph) -> Symbol:
     """A shift before a convolution folds into its bias only if nothing is padded."""
-    x = image(g)
+    x = image(g, 4)
     scaled = x * operand(x, "gain", "scalar")
     return conv(
         scaled + operand(x, "shift", "scalar") if g.choose("add", "yes", "no") == "yes" else scaled
@@ -88,7 +88,7 @@ def conv_activation(g: Graph) -> Symbol:
 @pattern
 def conv_residual(g: Graph) -> Symbol:
     """A sum is fused into a convolution only if neither side broadcasts."""
-    y = conv(image(g))
+    y = conv(image(g, 6))
     return activation(y + partner(y))
 
 
@@ -144,6 +144,7 @@ def pad_max_pool_indices(g: Graph) -> list[Symbol]:
 @pattern
 def pad_average_pool(g: Graph) -> Symbol:
     """Zeros are AveragePool's own padding only if all of it counts, and no window is lost."""
+    g.factors.cross("pad.axes", "pad.pads")
     g.factors.cross("pool.ceil_mode", "pad.pads", "pool.strides", "pool.padding", "shape")
     return pool(pad(image(g)), "AveragePool", count_include_pad=vary(1, None))
 
