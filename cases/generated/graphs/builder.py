@@ -153,7 +153,7 @@ class Graph:
         self.values[name] = None  # a constant must not take the name meanwhile
         symbols = self._symbols(schema, name, inputs)
         del self.values[name]
-        if op in _SWAPS and len(symbols) == 2 and self.general(f"{name}.swapped", False, True):
+        if op in _SWAPS and len(symbols) == 2 and self.choose(f"{name}.swapped", False, True):
             symbols.reverse()
         names = [name, *(f"{name}_{index}" for index in range(1, outputs))]
         reads = [each.name if each else "" for each in symbols]

@@ -80,7 +80,7 @@ def _partners() -> Mapping[str, list[str]]:
 
 
 def _ranked(seed: str, ops: list[str] | None = None) -> list[str]:
-    return shuffled(ops or list(chained_spaces()), random.Random(seed))
+    return shuffled(ops or chained_spaces(), seed)
 
 
 def _build(first: Space, second: Space, g: Graph) -> list[Symbol]:

@@ -216,6 +216,7 @@ def unsqueeze_unsqueeze(g: Graph) -> Symbol:
 def squeeze_squeeze(g: Graph) -> Symbol:
     """The axes of the second count in what the first has left."""
     x = g.input(g.choose("shape", (1, 1, 1, 3, 1, 1), (1, 1, 3, 1), (1, 3, 1, 1), (1, 1, 1)))
+    g.factors.cross("squeeze.axes", "squeeze2.axes", "shape")
     return g.Squeeze(g.Squeeze(x, axes=vary(*_AXES, None)), axes=vary(*_AXES, None))
 
 

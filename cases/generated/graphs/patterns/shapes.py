@@ -125,6 +125,7 @@ def reshape_by_one_size(g: Graph) -> Symbol:
     """One unknown size becomes -1 only if there is no other, and nothing is empty."""
     x = _uneven(g)
     size = _size(x, g.choose("axis", 0, 1, -1))
+    g.factors.cross("axis", "shape")
     if g.choose("product", False, True):
         size = size * _size(x, 1)
     if g.choose("cast", False, True):
