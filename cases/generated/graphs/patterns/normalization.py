@@ -86,7 +86,7 @@ def rms_norm_chain(g: Graph) -> Symbol:
 @pattern_at(13)
 def norm_chain_with_casts(g: Graph) -> Symbol:
     """Casts inside a normalisation may go only if they lose nothing that matters."""
-    x = g.Cast(g.input((2, 4, 4)), to=DataType.FLOAT16)
+    x = g.feed(g.numbers((2, 4, 4), of=DataType.FLOAT16))
     wide = cast(x, g.type)
     top = wide - g.ReduceMean(wide, axes=[-1]) if g.choose("centred", False, True) else wide
     unit = cast(top / g.Sqrt(g.ReduceMean(top**2.0, axes=[-1]) + 1e-3), DataType.FLOAT16)
