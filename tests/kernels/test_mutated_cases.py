@@ -12,7 +12,7 @@ from onnx_conformance.cases.generated.suite import Point
 from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.errors import MAX_RANK, InvalidInput, Unsupported
-from onnx_conformance.kernels.schema import standard_versions, versions_of
+from onnx_conformance.kernels.schema import contrib_schemas, standard_versions, versions_of
 from onnx_conformance.kernels.values import to_operand
 
 # Nothing in between: a size is either small or past the limit.
@@ -22,11 +22,12 @@ MUTANTS_PER_CASE = 30
 
 def valid_points(rng):
     """One random case of each generator."""
-    for domain, op in standard_versions():
-        for record in records().get((domain, op), ()):
+    operators = [versions_of(*key) for key in standard_versions()]
+    for versions in (*operators, *([schema] for schema in contrib_schemas().values())):
+        for record in records().get((versions[0].domain, versions[0].op), ()):
             schemas = [
                 schema
-                for schema in versions_of(domain, op)
+                for schema in versions
                 if record.since <= schema.version <= record.until and not schema.deprecated
             ]
             if schemas:

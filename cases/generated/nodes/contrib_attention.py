@@ -150,6 +150,8 @@ def _is_valid_multi_head(choice: Choice) -> bool:
         return levels == ["small", "omitted", "omitted", False, False] and not is_undecided
     if choice["wider_values"] and (cache != "none" or layout == "split_heads"):
         return False
+    if cache == "past_only" and (choice["mask"], choice["bias"]) != ("omitted", "omitted"):
+        return False
     if cache == "beams" and choice["size"] != "one_token":
         return False
     return layout == "self" or not choice["unidirectional"]
@@ -162,7 +164,7 @@ def _is_valid_multi_head(choice: Choice) -> bool:
     size=tuple(_SIZES),
     layout=("self", "cross", "split_heads", "packed_qkv", "packed_kv"),
     mask=("omitted", "lengths", "lengths_and_offsets", "keys", "queries"),
-    cache=("none", "present", "past", "shared", "beams"),
+    cache=("none", "present", "past", "past_only", "shared", "beams"),
     bias=_BIASES,
     wider_values=(False, True),
     no_input_bias=(False, True),
@@ -183,7 +185,7 @@ def multi_head(draw: Draw, size: str, layout: str, mask: str, cache: str, bias: 
     elif layout == "packed_kv":
         shapes[1:] = [(batch, new, heads, 2, depth)]
     is_shared = cache in ("shared", "beams")
-    past = _PAST * (is_shared or cache == "past")
+    past = _PAST * (is_shared or cache.startswith("past"))
     rows = past + new + _SPARE if is_shared else past
     input_bias = queries(draw, (heads * sum(depths),), 1)
     input_bias[heads * depth :] *= layout != "split_heads"  # these have had theirs
@@ -198,7 +200,7 @@ def multi_head(draw: Draw, size: str, layout: str, mask: str, cache: str, bias: 
         past_value=states[1],
         past_sequence_length=[past] if is_shared else None,
         cache_indirection=draw.among("M", (1, batch, rows), (0, 1)) if cache == "beams" else None,
-        outputs=[True, cache != "none", cache != "none", draw["with_scores"]],
+        outputs=[True, *[cache not in ("none", "past_only")] * 2, draw["with_scores"]],
         num_heads=heads,
     )
 

@@ -83,7 +83,7 @@ def _attention(draw: Draw, depth: int, **named: Any) -> Sample:
         head_sink=draw.numbers("T", (heads,), -1, 2) if draw["sink"] == "each_head" else None,
         smooth_softmax={"smooth": 1, "off": 0}.get(draw["sink"]),
         query_seqlens=step.valid,
-        outputs=4 if draw["qk_output"] else 3,
+        outputs=4 if draw["qk_output"] else 1 if draw["no_present"] else 3,
         num_heads=heads,
         kv_num_heads=kv_heads,
         local_window_size=_WINDOW if is_evicting or draw["local"] else None,
@@ -121,15 +121,21 @@ def grouped_attention(draw: Draw, rotary: str | None) -> Sample:
     return _attention(draw, {None: 8, "partly": 32}.get(rotary, 16))
 
 
+def _is_plain(choice: Choice) -> bool:
+    is_float = choice.type("T") is choice.type("T_CACHE") is DataType.FLOAT
+    return is_float and not (choice["no_present"] and choice.levels["causal"] is not None)
+
+
 @generator(
     "GroupQueryAttention",
     domain=MICROSOFT,
     name="plain",
     attributes=_PLAIN | {"causal": (None, 0, 1)},
     step=("prompt", "decode", "chunk"),
+    no_present=(False, True),
     constants=(False, True),
     crossed=[("causal", "step", "constants")],
-    where=lambda choice: choice.type("T") is choice.type("T_CACHE") is DataType.FLOAT,
+    where=_is_plain,
 )
 def plain(draw: Draw) -> Sample:
     """For runtimes that decline any of the other features."""

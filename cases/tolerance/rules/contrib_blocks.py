@@ -45,12 +45,8 @@ def block_product(node: Node) -> Work | None:
     weights: PackedWeights | None = node.stages.weights
     if weights is None:
         return None
-    a, y, level = (
-        widen(np.asarray(node.operands[0])),
-        node.outputs[0],
-        node.attributes["accuracy_level"],
-    )
-    bias = node.inputs[5] if len(node.operands) > 5 else 0
+    a, y, level = node.inputs[0], node.outputs[0], node.attributes["accuracy_level"]
+    bias = 0 if node.inputs[5] is None else node.inputs[5]
     working = max(own_type(node), _COARSE_TYPES.get(level, DataType.FLOAT), key=roundoff)
 
     def mapped(function: Callable[[Array], Array]) -> Array:

@@ -46,10 +46,11 @@ def _normalized(
         moved = reduce_mean(of_x, axes)
         of_mean = share * statistics.mean_error + moved
     else:
-        deviation = np.sqrt(reduce_mean(np.square(x), axes) + node.attributes["epsilon"])
-        of_sum = node.sums.roundings(x.shape[-1], deviation, stash)
+        mean_square = reduce_mean(np.square(x), axes) + node.attributes["epsilon"]
+        of_squares = node.sums.of_rows(np.square(x), axes, stash).size / max(x.shape[-1], 1)
+        deviation, relative = np.sqrt(mean_square), of_squares / mean_square / 2 + FEW_ULPS
         size = np.abs(x) / deviation
-        error, of_deviation = of_sum * size, np.asarray(share * of_sum)
+        error, of_deviation = relative * size, share * relative
         moved = of_mean = np.zeros(())
     stretched = reduce_mean(size * of_x, axes) / deviation
     carried = (of_x + moved) / deviation + size * stretched
