@@ -68,7 +68,9 @@ class Elements:
 
     @cached_property
     def wrong(self) -> Array:
-        return (self.absolute > self.allowed) | np.isinf(self.absolute)
+        """An infinite budget leaves the element open, so it may even be NaN."""
+        is_bounded = self.budget is None or np.isfinite(self.budget)
+        return (self.absolute > self.allowed) | (np.isinf(self.absolute) & is_bounded)
 
     @cached_property
     def relative(self) -> Array:

@@ -22,7 +22,7 @@ def _reference_values(call, outputs):
     return run_reference(call.model([TensorType(None)] * outputs), [call.feeds()])[0]
 
 
-def ref(op, opset, inputs, *, outputs=None, domain="", **attributes):
+def ref(op, opset, inputs, /, *, outputs=None, domain="", **attributes):
     """The only output, or a list of them if `outputs` says how many."""
     values = _reference_values(NodeCall(op, opset, inputs, attributes, domain), outputs or 1)
     natives = [to_native(to_operand(value)) for value in values]

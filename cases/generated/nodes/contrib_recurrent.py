@@ -1,7 +1,7 @@
 """DynamicQuantizeLSTM."""
 
 from onnx_conformance.cases.generated.nodes.contrib_quantized_matmul import off_ties, weights
-from onnx_conformance.cases.generated.notation import Draw, Sample, generator
+from onnx_conformance.cases.generated.notation import Choice, Draw, Sample, generator
 from onnx_conformance.kernels.contrib_signatures import MICROSOFT
 from onnx_conformance.kernels.datatypes import Array, DataType
 
@@ -14,10 +14,16 @@ _ACTIVATIONS = {
 }
 
 
+def _is_decided(choice: Choice) -> bool:
+    """Y past the end of a row is not, nor whether a cell that outgrows the threshold is clipped."""
+    is_bounded = not choice["clip"] or choice["by"] == "default"
+    return is_bounded and (choice["lengths"] != "short" or choice["outputs"] == "states")
+
+
 @generator(
     "DynamicQuantizeLSTM",
     domain=MICROSOFT,
-    attributes={"clip": (None, 2.0)},
+    attributes={"clip": (None, 2.25)},
     size=tuple(_SIZES),
     per_column=(False, True),
     given=("all", "none", "B", "initial_h", "initial_c", "P"),
@@ -25,12 +31,11 @@ _ACTIVATIONS = {
     by=("default", *_ACTIVATIONS),
     outputs=tuple(_OUTPUTS),
     constants=(True, False),
-    where=lambda choice: choice["lengths"] != "short" or choice["outputs"] == "states",
+    where=_is_decided,
 )
 def lstm(
     draw: Draw, size: str, per_column: bool, given: str, lengths: str | None, by: str, outputs: str
 ) -> Sample:
-    """Whether the cell is clipped is not decided, so it stays within the threshold."""
     steps, batch, features, hidden = _SIZES[size]
     steps = min(steps, 2) if draw["clip"] else steps
     directions = 2 if draw["direction"] == "bidirectional" else 1

@@ -83,5 +83,6 @@ def convolution(draw: Draw, per_channel: bool, no_bias: bool) -> Sample:
         draw.among("T2", along, [middle]),
         *scale_and_zero(draw, "T3", 0.3),
         None if no_bias else draw.integers("T4", (maps,), -5000, 5000),
+        kernel_shape=None if no_bias else laid.kernel,
         **laid.attributes,
     )

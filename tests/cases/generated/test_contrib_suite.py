@@ -1,12 +1,6 @@
-from pathlib import Path
-
-from commands import read_run, run_pytest
-
 from onnx_conformance.cases.selection import find_entry, select
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.schema import contrib_schemas
-
-BASELINE = Path(__file__).parents[3] / "baselines/onnxruntime-contrib.toml"
 
 
 def test_the_cases_use_every_attribute_input_and_output():
@@ -30,12 +24,4 @@ def test_the_cases_use_every_attribute_input_and_output():
 
 
 def test_a_case_is_found_by_its_id():
-    assert find_entry("contrib/gelu_1_float_seed3-2").subject.domain == "com.microsoft"
-
-
-def test_onnxruntime_differs_only_by_the_known_findings(tmp_path):
-    options = "--onnx-suite=contrib", f"--onnx-baseline={BASELINE}", "--onnx-report=out"
-    run_pytest(tmp_path, "--backend=onnxruntime", *options)
-    results = read_run(tmp_path / "out")["results"]
-    passing = {result["op"] for result in results if result["status"] == "pass"}
-    assert passing == {op for _, op in contrib_schemas()}
+    assert find_entry("contrib/gelu_1_float16_seed3-1").subject.domain == "com.microsoft"

@@ -199,3 +199,12 @@ def test_a_code_may_be_one_off_only_at_a_tie():
     case = case_of("QLinearAdd", halves)
     answers = [1, 2], [2, 2], [2, 3], [0, 2]
     assert [status_of(case, np.uint8(y)) for y in answers] == ["pass"] * 2 + ["mismatch"] * 2
+
+
+def test_only_the_rows_of_a_cache_that_hold_no_token_are_open():
+    new, buffer = normal(0, (1, 1, 8)), normal(1, (1, 1, 4, 8))
+    inputs = [new, new, new, buffer, buffer, np.int32([1]), np.array(2, np.int32)]
+    case = case_of("GroupQueryAttention", inputs, num_heads=1, kv_num_heads=1)
+    y, keys, values = (each.numpy() for each in case.data_sets[0].expected)
+    spoilt = (np.where(np.arange(4)[:, None] == row, np.nan, keys) for row in range(4))
+    assert [status_of(case, y, each, values) for each in spoilt] == ["mismatch"] * 2 + ["pass"] * 2
