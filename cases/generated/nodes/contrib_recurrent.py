@@ -16,8 +16,9 @@ _ACTIVATIONS = {
 
 def _is_decided(choice: Choice) -> bool:
     """Y past the end of a row is not, nor whether a cell that outgrows the threshold is clipped."""
-    is_bounded = not choice["clip"] or choice["by"] == "default"
-    return is_bounded and (choice["lengths"] != "short" or choice["outputs"] == "states")
+    if choice["clip"] and choice["by"] != "default":
+        return False
+    return bool(choice["lengths"] != "short" or choice["outputs"] == "states")
 
 
 @generator(

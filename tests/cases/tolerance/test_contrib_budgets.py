@@ -3,12 +3,13 @@
 from functools import cache
 
 import numpy as np
+import onnx.parser
 import pytest
 from nodes import normal, onnxruntime_outputs
 from verdicts import status_of
 
-from onnx_conformance.cases.models.building import NodeCall
-from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, node_case
+from onnx_conformance.cases.models.building import NodeCall, as_value
+from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, node_case, reference_case
 from onnx_conformance.kernels.contrib_signatures import MICROSOFT
 
 HIDDEN, TOKENS = 768, 48
@@ -113,6 +114,19 @@ def test_a_layer_in_floats(op, dtype):
     inputs, attributes = LAYERS[op](dtype)
     visible = 1e-3 if "Attention" in op and dtype is np.float32 else VISIBLE[dtype]
     assert_both_controls(case_of(op, inputs, **attributes), visible)
+
+
+@pytest.mark.parametrize(("dtype", "name"), [(np.float32, "float"), (np.float16, "float16")])
+def test_budgets_are_carried_through_a_graph(dtype, name):
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 16, "com.microsoft": 1]>
+        g (T[1,S,H] x, T[H,H] w, T[H] b) => (T[1,S,H] y) {
+            p = com.microsoft.FusedMatMul<transB=1>(x, w)
+            g = com.microsoft.BiasGelu(p, b)
+            y = com.microsoft.SkipLayerNormalization(g, x, b)}""".replace("T[", f"{name}[")
+    )
+    inputs = tokens(0, dtype), matrix(1, dtype), vector(2, dtype)
+    assert_both_controls(reference_case(model, list(map(as_value, inputs))), VISIBLE[dtype])
 
 
 def test_a_projection_that_is_summed_in_float16_passes():
