@@ -2,14 +2,15 @@
 
 # In the order in which they run. A version ignores the names that it does not have.
 PASSES = (
-    "FuseFp16InitializerToFp32NodeTransformer",  # it runs last, but then starts the others again
+    # These two run later, but then give the others another turn, and must not get their blame.
+    *("ConstantFolding", "FuseFp16InitializerToFp32NodeTransformer"),
     "EnsureUniqueDQForNodeUnit",
     *("EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout"),
     *("ExpandElimination", "CastElimination", "PreShapeNodeElimination", "NoopElimination"),
     *("DivMulFusion", "FuseReluClip", "GemmSumFusion", "GemmTransposeFusion", "NotWhereFusion"),
     *("ConvAddFusion", "ConvMulFusion", "ConvBNFusion", "Pad_Fusion"),
     *("MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "DoubleQDQPairsRemover"),
-    *("ConstantSharing", "CommonSubexpressionElimination", "ConstantFolding", "MatMulAddFusion"),
+    *("ConstantSharing", "CommonSubexpressionElimination", "MatMulAddFusion"),
     *("ReshapeFusion", "SliceConcatToSpaceToDepthFusion", "GeluFusionL1", "LayerNormFusionL1"),
     *("QDQPropagationTransformer", "WeightBiasQuantization", "WhereDummyDq", "TransposeOptimizer"),
     *("ClipQuantRewrite", "ReluQuantRewrite", "TransposeOptimizer_CPUExecutionProvider"),

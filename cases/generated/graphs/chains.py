@@ -96,6 +96,7 @@ def _build(first: Space, second: Space, g: Graph) -> list[Symbol]:
         call = replace(call, inputs=[x, *call.inputs[1:]])
     middle, *rest = _add(g, call, g.feed(_tamed(g, np.asarray(call.inputs[0]))), count)
     require(isinstance(middle.value, np.ndarray) and _is_tame(middle.value), "it is not tame")
+    require(not call.op.endswith("Window"), "its zeros may round to either sign")
     call, count = _draw(second, random.Random(shapes_seed), middle.type)
     fits = not _needs_its_shape(second) or np.shape(call.inputs[0]) == middle.shape
     require(fits, "the shapes do not fit")
