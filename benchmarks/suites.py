@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 STOCK_RUNNER = """
@@ -71,58 +70,60 @@ class Bench:
 
     def pytest(self, *arguments: str) -> Cost:
         plain = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "no:hypothesispytest"]
-        return measure([*plain, *arguments], self.folder, self.runs)
+        return measure([*plain, *arguments], self.folder)
 
-    def ours(self, *arguments: str, backend: str = "ref") -> Cost:
-        return self.pytest(f"--backend={backend}", "--onnx-report=out", *arguments)
-
-    @property
-    def once(self) -> "Bench":
-        return Bench(self.folder, 1)
+    def compare(self, name: str, own: list[str], peer_name: str, peer: list[str]) -> Cost:
+        """In turns, so that both meet the same load on the machine. Gives the peer's cost."""
+        pairs = [(self.pytest(*own), self.pytest(*peer)) for _ in range(self.runs)]
+        best, peers_best = map(min, zip(*pairs, strict=True))
+        show(name, best, peer_name, peers_best)
+        return peers_best
 
     @property
     def planned(self) -> int:
         return json.loads((self.folder / "out/results.json").read_bytes())["planned"]
 
 
-def show(name: str, ours: Cost, peer_name: str, peer: Cost) -> None:
-    print(f"{name}: {ours.seconds:.2f} s, {peer_name} {peer.seconds:.2f} s", end="; ")
-    print(f"ratio {ours.seconds / peer.seconds:.2f}", flush=True)
+def ours(backend: str, selection: str = "--onnx-suite=node") -> list[str]:
+    return [f"--backend={backend}", selection, "--onnx-report=out"]
+
+
+def show(name: str, own: Cost, peer_name: str, peer: Cost) -> None:
+    print(f"{name}: {own.seconds:.2f} s, {peer_name} {peer.seconds:.2f} s", end="; ")
+    print(f"ratio {own.seconds / peer.seconds:.2f}", flush=True)
 
 
 def node(bench: Bench) -> None:
     """`ref` with its oracle, beside onnx's own `BackendTest` on onnx.reference."""
     (bench.folder / "test_stock.py").write_text(STOCK_RUNNER)
-    bench.once.ours("--onnx-suite=node")
-    stock = partial(bench.pytest, "test_stock.py", "-k")
-    show("node suite", bench.ours("--onnx-suite=node"), "stock", stock("_cpu"))
-    show("one operator", bench.ours("--onnx-op=Conv"), "stock", stock("test_conv_ and _cpu"))
+    bench.pytest(*ours("ref"))  # warms the cache
+    bench.compare("node suite", ours("ref"), "stock", ["test_stock.py", "-k", "_cpu"])
+    conv = ["test_stock.py", "-k", "test_conv_ and _cpu"]
+    bench.compare("one operator", ours("ref", "--onnx-op=Conv"), "stock", conv)
 
 
 def generated(bench: Bench) -> None:
-    cold = bench.once.ours("--onnx-suite=generated", backend="onnxruntime")
+    cold = bench.pytest(*(run := ours("onnxruntime", "--onnx-suite=generated")))
     (bench.folder / "test_empty.py").write_text(EMPTY_TESTS.format(count=bench.planned))
-    empty = f"{bench.planned} empty tests", bench.pytest("test_empty.py")
-    show("generated, cold", cold, *empty)
-    show("generated", bench.ours("--onnx-suite=generated", backend="onnxruntime"), *empty)
+    peer = f"{bench.planned} empty tests"
+    show("generated, cold", cold, peer, bench.compare("generated", run, peer, ["test_empty.py"]))
 
 
 def web(bench: Bench) -> None:
     example = shutil.copytree(WEB_EXAMPLE, bench.folder / "web")
     subprocess.run(["npm", "install", "--silent", "--ignore-scripts"], cwd=example, check=True)
-    bench.once.ours("--onnx-suite=node", backend="onnxruntime")
-    python = bench.ours("--onnx-suite=node", backend="onnxruntime")
-    served = bench.ours("--onnx-suite=node", backend="server:node web/server.mjs")
-    show("onnxruntime-web", served, "Python's onnxruntime", python)
+    bench.pytest(*(python := ours("onnxruntime")))
+    bench.compare("onnxruntime-web", ours("server:node web/server.mjs"), "Python's", python)
 
 
 def growth(bench: Bench) -> None:
     export = [str(Path(sys.executable).with_name("onnx-conformance")), "export", "--suite=node"]
     measure([*export, "--output=copies/0"], bench.folder)
-    one, count = bench.once.ours("--onnx-cases=copies"), bench.planned
+    run = ours("ref", "--onnx-cases=copies")
+    one, count = bench.pytest(*run), bench.planned
     for copy in range(1, GROWTH):
         shutil.copytree(bench.folder / "copies/0", bench.folder / f"copies/{copy}")
-    many = bench.once.ours("--onnx-cases=copies")
+    many = bench.pytest(*run)
     show(f"{GROWTH} times the cases", many, "once", one)
     print(f"{(many.peak_mb - one.peak_mb) * 1024 / (count * (GROWTH - 1)):.1f} kB more per case")
 
