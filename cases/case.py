@@ -73,16 +73,18 @@ class Alternative:
 class Expectation:
     """How a case is judged: by `stored` values, by those of `ref`, or by the `oracle`'s.
 
-    The oracle supplies only the values that a data set lacks.
+    The oracle supplies only the values that a data set lacks. A case that breaks its `rule` has no
+    values, and expects a `refusal`.
     """
 
-    source: Literal["stored", "ref", "oracle"] = "stored"
+    source: Literal["stored", "ref", "oracle", "refusal"] = "stored"
     tolerance: Tolerance = field(default_factory=Tolerance)
     alternatives: tuple[Alternative, ...] = ()
     is_open_to_reference: bool = False  # the oracle stands in only if `ref` cannot run the model
     is_tractable: bool = True  # `ref` is known to end on it, so it may be rerun without limits
     widen: Widen | None = field(default=None, compare=False)  # for a model that lacks its weights
     excuse: str = ""  # why the case is disputed, and not invalid, if it breaks the spec
+    is_error: bool = False  # the spec demands the refusal, and does not only state the rule
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Case:
     data_sets: tuple[DataSet, ...]
     expectation: Expectation = field(default_factory=Expectation)
     rule: str = ""  # what the case is about, in a sentence
+    twin: "Case | None" = None  # the valid case that comes before one that expects a refusal
 
     @cached_property
     def model(self) -> onnx.ModelProto:

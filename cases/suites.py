@@ -23,6 +23,7 @@ SUITES = {
         "generated.graphs.suite", "what optimisers rewrite", is_listed_whole=True, is_generated=True
     ),
     "contrib": Suite("generated.contrib_suite", "onnxruntime's own operators", is_generated=True),
+    "invalid": Suite("generated.invalid.suite", "what must be refused", is_generated=True),
 }
 DEFAULT_SUITES = [name for name, suite in SUITES.items() if suite.is_default]
 SUITES_HELP = (

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from onnx_conformance.reports.coverage import DEFAULT_DOMAIN, is_twin, tested_types
-from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Result, Status, Verdict
+from onnx_conformance.reports.results import (
+    DIFFERENCES,
+    FAILING,
+    STATUSES,
+    Result,
+    Status,
+    Verdict,
+    expects_refusal,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +102,7 @@ def describe_outlier(result: Result) -> str:
         case "oracle":
             return f"{oracle['name']} stands alone"
         case "expected":
-            return "the stored value stands alone"
+            return "both answer" if expects_refusal(result) else "the stored value stands alone"
         case "all":
             return "no two agree"
     if result["status"] in FAILING and oracle["status"] in FAILING:

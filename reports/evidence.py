@@ -105,5 +105,5 @@ class Evidence(TypedDict):
     outputs: list[OutputEvidence]
     input_count: NotRequired[int]
     output_count: NotRequired[int]
-    expected_from: NotRequired[Literal["stored", "ref", "oracle"]]
+    expected_from: NotRequired[Literal["stored", "ref", "oracle", "refusal"]]
     transformed: NotRequired[Transformed]

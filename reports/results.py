@@ -48,6 +48,7 @@ class Verdict(TypedDict):
     lowered_opset: NotRequired[int]
     lowered_ir_version: NotRequired[int]
     constants: NotRequired[bool]  # it ran only once shapes, axes and the like were initializers
+    on_twin: NotRequired[bool]  # it is about the valid twin of a case that expects a refusal
     blame: NotRequired[Literal["node", "rewrite"]]  # for the failure of a graph
     culprits: NotRequired[list[str]]  # those operators, or the passes or the transform
     signal: NotRequired[str]
@@ -155,6 +156,11 @@ def now() -> str:
 def is_divergence(result: Result) -> bool:
     """Whether the backend or its oracle failed."""
     return result["status"] in FAILING or result.get("oracle", result)["status"] in FAILING
+
+
+def expects_refusal(result: Result) -> bool:
+    """Whether a divergence is about an input that breaks the spec."""
+    return "evidence" in result and result["evidence"].get("expected_from") == "refusal"
 
 
 def is_whole(run: Run) -> bool:

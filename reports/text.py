@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from onnx_conformance.reports.evidence import Evidence, OutputError
 from onnx_conformance.reports.gravity import is_posed
-from onnx_conformance.reports.results import FAILING, Result, Run, Verdict, count_statuses
+from onnx_conformance.reports.results import (
+    FAILING,
+    Result,
+    Run,
+    Verdict,
+    count_statuses,
+    expects_refusal,
+)
 
 _LISTED_OPERATORS = 25
 # CI servers obey `##[error]` and the like anywhere, and `::error::` at the start of a line, where
@@ -45,8 +52,15 @@ def agreement(result: Result) -> str:
     """Who agrees with whom."""
     backend, oracle = result["backend"], result.get("oracle")
     if oracle is None:
-        return "There is no third opinion."
+        return (
+            "The input must be refused."
+            if expects_refusal(result)
+            else "There is no third opinion."
+        )
     name = oracle["name"]
+    if expects_refusal(result):
+        statuses = f"{backend} is {result['status']}, {name} {oracle['status']}"
+        return f"The input must be refused: {statuses}."
     match result.get("alone"):
         case "backend":
             return f"{backend} stands alone: {name} agrees with the expected value."
@@ -97,7 +111,8 @@ def _evidence_lines(result: Result, evidence: Evidence) -> Iterator[str]:
         yield f"and {evidence['node_count'] - 5} more nodes"
     for given in evidence["inputs"]:
         yield f"input {given['name']}: {given['summary']}"
-    yield f"tolerance: {evidence['tolerance']}"
+    if not expects_refusal(result):
+        yield f"tolerance: {evidence['tolerance']}"
     oracle = result["oracle"]["name"] if "oracle" in result else ""
     for output in evidence["outputs"]:
         errors = {

@@ -61,8 +61,10 @@ class Pipeline:
         self._transformers = {each: Worker(spec, limits) for each, spec in tools.items() if spec}
         self._all = [*self._workers, *self._transformers.values(), self._lowerer]
         self._vetting = Vetting(limits)
+        self._endings: list[Ending] = []  # of processes that died of no case in particular
+        self._last_case = ""
         self._ahead: dict[str, _Started | Exception] = {}  # by the id of the case, in their order
-        self._waiting: tuple[Entry, Case] | None = None  # loaded, but to be vetted in its own turn
+        self._waiting: tuple[Entry, Case] | None = None  # loaded, but to start in its own turn
         for worker in (*self._workers, *self._transformers.values()):
             worker.start()
 
@@ -93,7 +95,7 @@ class Pipeline:
         self._vetting.close()
         for worker in (*self._transformers.values(), self._lowerer):
             worker.close()
-        endings = []
+        endings, self._endings = self._endings, []
         for worker in self._workers:
             endings.append(Ending(worker.spec.name, worker.close(), worker.spec is self.spec))
             endings.append(Ending(worker.spec.name, worker.warning, is_failure=False))
@@ -109,7 +111,8 @@ class Pipeline:
         try:
             started = self._take(entry) or self._start(entry, constants)
             if isinstance(started, _Started):
-                if len(self._ahead) <= _MOST_AHEAD - _BATCH or not started.request.is_answered:
+                has_room = len(self._ahead) <= _MOST_AHEAD - _BATCH
+                if (has_room or not started.request.is_answered) and not started.case.twin:
                     self._look_ahead(upcoming, constants)
                 answers = started.request.answers()
         except BaseException:  # such as pytest-timeout's: no late reply may reach another case
@@ -118,6 +121,10 @@ class Pipeline:
                 worker.drop_jobs()
             raise
         if isinstance(started, _Started):
+            for spec, answer in answers:
+                if crash := answer.stray_crash:
+                    self._note(spec, f"{crash}, because of {self._last_case} or an earlier case")
+            self._last_case = entry.id
             result = self._result(entry, started.case, answers)
             if is_divergence(result):
                 self._explain(result, started.case, constants)
@@ -125,6 +132,9 @@ class Pipeline:
         if isinstance(started, InvalidInput):
             return plain_result(entry, self.spec, {"status": "invalid", "message": str(started)})
         raise started or AssertionError()
+
+    def _note(self, spec: BackendSpec, text: str) -> None:
+        self._endings.append(Ending(spec.name, text, spec is self.spec))
 
     def _result(self, entry: "Entry", case: "Case", answers: "Answers") -> Result:
         """A mismatch may be another reading, which only a run of the reference can show."""
@@ -181,7 +191,7 @@ class Pipeline:
         waiting, self._waiting = self._waiting, None
         try:
             case = waiting[1] if waiting and waiting[0] is entry else entry.load()
-            if is_ahead and self._vetting.is_needed(case, self.precision):
+            if is_ahead and (case.twin or self._vetting.is_needed(case, self.precision)):
                 self._waiting = entry, case
                 return None
             case = self._vetting.vetted(case, self.precision)
@@ -210,14 +220,21 @@ class Pipeline:
         return self._request([backend, *oracles], case, with_constants(case) if constants else case)
 
     def _request(self, workers: Iterable[Worker], case: "Case", posed: "Case") -> "Request":
+        from onnx_conformance.runner.refusing import refusal_steps
         from onnx_conformance.runner.request import Request
         from onnx_conformance.runner.transforming import transformed
 
         exchanges = []
         for worker in workers:
-            steps = self._retries[worker].attempts(case, posed)
-            if tool := self._transformers.get(worker):
-                steps = transformed(steps, worker, tool)
+            tool = self._transformers.get(worker)
+            if case.twin:
+                steps = refusal_steps(posed, worker, tool)
+            else:
+                if worker.is_exposed:  # no other case may suffer from an invalid input
+                    self._note(worker.spec, worker.close())
+                    worker.is_exposed = False
+                steps = self._retries[worker].attempts(case, posed)
+                steps = transformed(steps, worker, tool) if tool else steps
             exchanges.append((worker.spec, steps))
         return Request(exchanges)
 

@@ -52,13 +52,13 @@ def points(query: Query) -> Iterator[Point]:
 
 def operator_points(versions: Sequence[Schema], query: Query) -> Iterator[Point]:
     for record in records().get((versions[0].domain, versions[0].op), ()):
-        spaces = _spaces(record, versions)
+        spaces = spaces_of(record, versions)
         yield from _covering_points(spaces)
         for space, suffix in product(spaces, query.sample_suffixes()):
             yield from _random_point(space, suffix)
 
 
-def _spaces(record: Record, versions: Sequence[Schema]) -> list[Space]:
+def spaces_of(record: Record, versions: Sequence[Schema]) -> list[Space]:
     return [
         Space(record, schema)
         for schema in versions
@@ -69,7 +69,7 @@ def _spaces(record: Record, versions: Sequence[Schema]) -> list[Space]:
     ]
 
 
-def _behaviour(space: Space) -> Any:
+def behaviour(space: Space) -> Any:
     """What two versions share if they differ only in their types."""
     schema = space.schema
     return (
@@ -91,8 +91,8 @@ def _covering_points(spaces: Sequence[Space]) -> Iterator[Point]:
                 tried.add(key)
                 yield combination
 
-    kinds = (list(alike) for _, alike in groupby(spaces, key=_behaviour))
-    anchors = [next(filter(_is_widely_supported, alike), alike[-1]) for alike in kinds]
+    kinds = (list(alike) for _, alike in groupby(spaces, key=behaviour))
+    anchors = [next(filter(is_widely_supported, alike), alike[-1]) for alike in kinds]
     for space in spaces:
         levels = [[(factor, i) for i in range(size)] for factor, size in enumerate(space.sizes)]
         types, others = levels[: space.type_count], levels[space.type_count :]
@@ -101,7 +101,7 @@ def _covering_points(spaces: Sequence[Space]) -> Iterator[Point]:
         interactions = _interactions(space, others) if space in anchors else []
         # Factors meet each other in the commonest types, which no runtime will decline.
         covering.add([*interactions, *zip(chain(*others))], keep_plain=range(len(types)))
-        if _is_widely_supported(space) and not space.record.moves_data:
+        if is_widely_supported(space) and not space.record.moves_data:
             varied = [each for each in types if len(each) > 1]
             groups = (*combinations(varied, 2), *product(varied, others))
             covering.add(untried(space, (pair for group in groups for pair in product(*group))))
@@ -117,7 +117,7 @@ def _interactions(space: Space, factors: list[list[tuple[int, int]]]) -> list[Co
     return [combination for group in groups for combination in product(*group)]
 
 
-def _is_widely_supported(space: Space) -> bool:
+def is_widely_supported(space: Space) -> bool:
     """Whether this version is in force at or after the opset that most runtimes start from."""
     schema = space.schema
     versions = [] if schema.is_contrib else standard_versions()[schema.domain, schema.op]

@@ -36,6 +36,8 @@ _INPUTS_READ = {"Shape": 0, "Size": 0, "CastLike": 1}
 
 def with_constants(case: Case) -> Case:
     """An input that differs between the data sets stays an input."""
+    if case.twin:
+        case = replace(case, twin=with_constants(case.twin))
     direct, indirect = _settings(case.model.graph.node, opsets_of(case.model), case.model.functions)
     constants: dict[int, Tensor] = {}
     for index, info in enumerate(fed_inputs(case.model)):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 from onnx_conformance.cases.case import (
     Alternative,
@@ -82,12 +82,13 @@ def _packed(case: Case) -> bytes:
     fields = asdict(replace(expectation, alternatives=(), widen=None))
     fields["alternatives"] = [(each.reason, each.status) for each in expectation.alternatives]
     fields["widen"] = expectation.widen is not None
-    return packer.pack([packer.blob(case.model_bytes), data_sets, fields, case.rule])
+    twin = case.twin and packer.blob(_packed(case.twin))
+    return packer.pack([packer.blob(case.model_bytes), data_sets, fields, case.rule, twin])
 
 
 def _unpacked(packed: bytes, build: Callable[[], Case]) -> Case:
     unpacker = Unpacker(packed)
-    model, data_sets, fields, rule = unpacker.header
+    model, data_sets, fields, rule, twin = unpacker.header
     if fields["alternatives"] or fields["widen"]:
         build = cache(build)
     fields["tolerance"] = Tolerance(**fields["tolerance"])
@@ -98,7 +99,8 @@ def _unpacked(packed: bytes, build: Callable[[], Case]) -> Case:
     )
     values: Callable[[Sequence[Any]], Any] = unpacker.values
     data = tuple(DataSet(*map(values, each)) for each in data_sets)
-    return Case(bytes(unpacker.blob(model)), data, Expectation(**fields), rule)
+    twin = twin and _unpacked(bytes(unpacker.blob(twin)), lambda: cast(Case, build().twin))
+    return Case(bytes(unpacker.blob(model)), data, Expectation(**fields), rule, twin)
 
 
 def _expect(build: Callable[[], Case], index: int, *arguments: Any) -> DataSet:

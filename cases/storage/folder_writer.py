@@ -10,7 +10,7 @@ import onnx
 
 from onnx_conformance.cases.case import Case, Subject
 from onnx_conformance.cases.models.walking import fed_inputs
-from onnx_conformance.cases.storage.folders import EXTENSION, FORMAT_VERSION
+from onnx_conformance.cases.storage.folders import EXTENSION, FORMAT_VERSION, TWIN
 from onnx_conformance.cases.storage.value_files import serialize_value
 from onnx_conformance.kernels.value_types import type_from_proto
 from onnx_conformance.kernels.values import Value
@@ -27,6 +27,8 @@ def case_files(case: Case, subject: Subject | None = None) -> dict[str, bytes]:
             for index, budget in enumerate(budgets):
                 if budget is not None:
                     files[f"{folder}/{stem}_{index}.pb"] = budget.to_proto().SerializeToString()
+    if case.twin:
+        files |= {f"{TWIN}/{name}": held for name, held in case_files(case.twin).items()}
     return files
 
 
@@ -54,8 +56,10 @@ def _settings(case: Case, subject: Subject | None) -> bytes:
         }
     if case.rule:
         own["rule"] = case.rule
-    if case.expectation.source == "ref":
-        own["expected_from"] = "ref"
+    if case.expectation.source in ("ref", "refusal"):
+        own["expected_from"] = case.expectation.source
+    if case.expectation.is_error:
+        own["is_error"] = True
     settings = {**asdict(case.expectation.tolerance), EXTENSION: own}
     # With no line break in it, a checkout that converts them cannot change its hash.
     return json.dumps(settings).encode()

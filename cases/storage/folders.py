@@ -12,6 +12,7 @@ from typing import Any
 
 from onnx_conformance.cases.case import (
     Case,
+    DataSet,
     DiscoveryError,
     Entry,
     Expectation,
@@ -36,6 +37,8 @@ from onnx_conformance.kernels.errors import InvalidInput, blaming, require
 # data.json keeps what the standard layout has no place for under this key.
 EXTENSION = "onnx_conformance"
 FORMAT_VERSION = 1
+TWIN = "twin"  # within the folder of a case that expects a refusal, that of its valid twin
+_SOURCES = ("ref", "stored", "refusal")
 
 
 def folder_entries(roots: Sequence[Path]) -> list[Entry]:
@@ -95,9 +98,11 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
             manifest.verify(folder)
         path = model_path(folder)
         model, settings = read_model(path), _settings(folder)
+        own = settings.get(EXTENSION, {})
+        is_refused = own.get("expected_from") == "refusal"
         with blaming(path):
             inline_external_data(model, folder)
-            if validate:
+            if validate and not is_refused:
                 compile_model(model)
         places = data_set_folders(folder)
         data_sets = tuple(read_data_set(each, model, folder, validate=validate) for each in places)
@@ -105,7 +110,12 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
         require_all_read(folder, places, lacks_outputs=not is_complete)
     except OSError as error:
         raise InvalidInput(f"{error.filename}: {error.strerror}") from None
-    own = settings.get(EXTENSION, {})
+    rule = str(own.get("rule") or "")
+    if is_refused:
+        expectation = Expectation("refusal", is_error=own.get("is_error", False))
+        return Case(
+            model.SerializeToString(), data_sets, expectation, rule, _twin(folder, data_sets)
+        )
     given = {key: float(settings[key]) for key in ("rtol", "atol") if key in settings}
     expectation = Expectation("stored", Tolerance(**given), is_tractable=False)
     if not is_complete:
@@ -113,7 +123,21 @@ def read_case(folder: Path, manifest: Manifest | None = None, *, validate: bool 
         expectation = replace(expectation, source="oracle", is_open_to_reference=is_open)
     elif own.get("expected_from") == "ref":
         expectation = replace(expectation, source="ref", is_tractable=True)
-    return Case(model.SerializeToString(), data_sets, expectation, str(own.get("rule") or ""))
+    return Case(model.SerializeToString(), data_sets, expectation, rule)
+
+
+def _twin(folder: Path, data_sets: Sequence[DataSet]) -> Case:
+    has_one_input = len(data_sets) == 1 and not data_sets[0].expected
+    require(
+        has_one_input, f"{folder}: a refusal is expected, so give one data set, without outputs"
+    )
+    place = named(folder, TWIN) or folder / TWIN
+    require(place.is_dir(), f"{place}: the folder of the valid twin is missing")
+    twin = read_case(place)
+    require(
+        all(data.expected for data in twin.data_sets), f"{place}: the twin must store its outputs"
+    )
+    return twin
 
 
 def _settings(folder: Path) -> dict[str, Any]:
@@ -138,7 +162,8 @@ def _settings(folder: Path) -> dict[str, Any]:
         version = own.get("format_version", FORMAT_VERSION)
         require(version == FORMAT_VERSION, f"format {version} needs a newer onnx-conformance")
         source = own["expected_from"] = str(own.get("expected_from", "stored")).strip().lower()
-        require(source in ("ref", "stored"), f"expected_from must be ref or stored, not {source!r}")
+        require(source in _SOURCES, f"expected_from must be ref, stored or refusal, not {source!r}")
+        require(isinstance(own.get("is_error", False), bool), "is_error must be true or false")
         return settings
 
 

@@ -17,7 +17,7 @@ MANIFEST_FILE = "manifest.json"
 FORMAT_VERSION = 1
 _GENERATOR = "onnx-conformance"
 _CASE_ID = re.compile(r"\w+/\w[\w.+-]*")
-_CASE_FILE = re.compile(r"model\.onnx|data\.json|test_data_set_\d+/[a-z]+_\d+\.pb")
+_CASE_FILE = re.compile(r"(twin/)?(model\.onnx|data\.json|test_data_set_\d+/[a-z]+_\d+\.pb)")
 
 
 def digest(content: bytes) -> str:
@@ -67,7 +67,7 @@ class Manifest:
 
 def hash_folder(folder: Path) -> dict[str, str]:
     """The files that make up a case; any others beside them are no concern."""
-    paths = (*folder.glob("*"), *folder.glob("*/*"))
+    paths = (*folder.glob("*"), *folder.glob("*/*"), *folder.glob("*/*/*"))
     named = {path.relative_to(folder).as_posix().lower(): path for path in paths}
     own = {path for name, path in named.items() if _CASE_FILE.fullmatch(name)}
     own.update(near_misses(folder) if folder.is_dir() else ())

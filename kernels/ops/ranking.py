@@ -38,7 +38,8 @@ def arg_min(data: Array, *, axis: int, keepdims: int, select_last_index: int = 0
 def top_k(x: Array, k: int | Array, *, axis: int, largest: int = 1) -> tuple[Array, Array]:
     axis = normalize_axis(axis, x.ndim)
     count = scalar(np.asarray(k), "K")
-    require(0 <= count <= x.shape[axis], f"K is {count}, outside [0, {x.shape[axis]}]")
+    require(count >= 0 if isinstance(k, int) else count > 0, f"K must be positive, not {count}")
+    require(count <= x.shape[axis], f"K is {count}, but the axis has length {x.shape[axis]}")
     keys = _sort_keys(x.swapaxes(axis, -1))
     indices = _smallest_first(~keys if largest else keys, count).swapaxes(axis, -1)
     return np.take_along_axis(x, indices, axis), indices

@@ -4,6 +4,7 @@ const EXPECTED_FROM = {
   stored: "The expected values are stored with the case.",
   ref: "The expected values come from the reference, ref.",
   oracle: "The case stores no outputs, so the oracle's stand in for them.",
+  refusal: "The input breaks the rule, so there are no expected values.",
 };
 
 function detailView() {
@@ -149,7 +150,7 @@ function outputSection(result, evidence) {
   });
   const notes = [
     EXPECTED_FROM[evidence.expected_from],
-    `Tolerance for floats: ${evidence.tolerance}.`,
+    evidence.expected_from !== "refusal" && `Tolerance for floats: ${evidence.tolerance}.`,
     dataSet > 0 && `This is the case's data set ${dataSet}, counting from 0.`,
   ];
   return [

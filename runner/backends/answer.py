@@ -16,6 +16,8 @@ class _Posed:
     first_error: str = ""  # what the model as it is gave, if that was no clear decline
     transformed: bytes = b""  # what the transform made of the model
     is_transforms: bool = False  # the transform failed, and the backend was not asked
+    twin: "Outputs | None" = None  # what came before, for a case that expects a refusal
+    stray_crash: str = ""  # how a used process died of that twin, which a new one runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,7 @@ class NoOutputs(_Posed):
     message: str
     last_output: str = ""
     signal: str = ""
+    is_aftermath: bool = False  # the twin failed when it was run again
 
 
 Answer = Outputs | NoOutputs

@@ -66,7 +66,7 @@ def gather_evidence(
         outputs=outputs,
         output_count=len(graph.output),
     )
-    if data.expected:
+    if data.expected or case.twin:
         is_stored = case.expectation.source == "oracle" and case.data_sets[index].expected
         evidence["expected_from"] = "stored" if is_stored else case.expectation.source
     if model := shown.answer.transformed:

@@ -10,6 +10,7 @@ from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Ver
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import Comparison
+from onnx_conformance.runner.judging.refusal import refusal_verdict
 from onnx_conformance.runner.judging.values import judge_data
 
 # The keys of a verdict that record a retry, with its kind.
@@ -76,6 +77,8 @@ def judge(case: Case, answers: Answers, precision: Precision | None = None) -> l
 
 
 def judge_answer(case: Case, answer: Answer, precision: Precision | None = None) -> JudgedAnswer:
+    if case.twin:
+        return _judge_refusal(case, case.twin, answer, precision)
     if isinstance(answer, NoOutputs) or case.expectation.source == "oracle":
         return _unjudged(case, answer)
     pairs = zip(case.data_sets, answer.by_data_set, strict=True)
@@ -91,6 +94,22 @@ def judge_answer(case: Case, answer: Answer, precision: Precision | None = None)
         verdict["precision"] = precision
     held_case = case if all(map(is_, held, case.data_sets)) else replace(case, data_sets=held)
     return _labelled(JudgedAnswer(answer, verdict, held_case, comparisons))
+
+
+def _judge_refusal(
+    case: Case, twin: Case, answer: Answer, precision: Precision | None
+) -> JudgedAnswer:
+    """A twin that is declined or failed decides, unless the case itself goes worse."""
+    before = judge_answer(twin, answer.twin or answer, precision)
+    if answer.twin:
+        verdict = refusal_verdict(case, answer)
+        own = JudgedAnswer(answer, verdict, case) if verdict else _unjudged(case, answer)
+        is_twin_wrong = before.verdict["status"] in FAILING
+        if not is_twin_wrong or _gravity(own.verdict) < _gravity(before.verdict):
+            return own
+    before.verdict["message"] = f"on the valid twin: {before.verdict['message']}"
+    before.verdict["on_twin"] = True
+    return before
 
 
 def _unjudged(case: Case, answer: Answer) -> JudgedAnswer:

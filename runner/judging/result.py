@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Literal
 
 from onnx_conformance.cases.case import Case, Entry, Expectation, Precision
+from onnx_conformance.reports.evidence import Evidence
 from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
-from onnx_conformance.runner.backends.answer import Outputs
+from onnx_conformance.runner.backends.answer import NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.evidence import gather_evidence
 from onnx_conformance.runner.judging.judge import (
@@ -59,8 +60,22 @@ def result_of(
         result["status"], result["message"] = "disputed", case.expectation.excuse
     if is_divergence(result):
         _blame_transform(result, case, answers)
-        result["evidence"] = gather_evidence(case, first, *others)
+        result["evidence"] = _evidence(case, first, *others)
     return result
+
+
+def _evidence(case: Case, backend: JudgedAnswer, oracle: JudgedAnswer | None = None) -> Evidence:
+    """About the valid twin, if that is what failed. Outputs of the other model are left out."""
+    failed = backend if backend.verdict["status"] in FAILING or not oracle else oracle
+
+    def alike(side: JudgedAnswer) -> JudgedAnswer:
+        if side.verdict.get("on_twin") == failed.verdict.get("on_twin"):
+            return side
+        other = side.answer.twin or NoOutputs("unsupported", "")
+        return JudgedAnswer(other, side.verdict, failed.case)
+
+    shown = case.twin if case.twin and "on_twin" in failed.verdict else case
+    return gather_evidence(shown, alike(backend), oracle and alike(oracle))
 
 
 def blame(
@@ -105,11 +120,15 @@ def _name_explaining_precision(judged: JudgedAnswer, declared: Precision | None)
 
 def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier | None:
     backend, oracle = first.verdict["status"], second.verdict["status"]
+    if case.twin and "disputed" in (backend, oracle):  # that one did not refuse either
+        return None
     if backend in FAILING and oracle in _RIGHT:
         return "backend"
     if oracle in FAILING and backend in _RIGHT:
         return "oracle"
     if backend == oracle == "mismatch":
+        if case.twin:
+            return "all" if "on_twin" in first.verdict | second.verdict else "expected"
         data_sets = tuple(replace(data, budgets=(), rms_budgets=()) for data in case.data_sets)
         as_stored = Expectation(tolerance=case.expectation.tolerance, is_tractable=False)
         plain = Case(case.model_bytes, data_sets, as_stored)

@@ -65,6 +65,7 @@ def write_reproducer(
         timeout=timeout,
         **_features(case),
         **_runtime(backend, case),
+        twin_signature=case.twin and signature(case.twin.model, runs=1),
         transform=TRANSFORMS.get(backend.transform, backend.transform),
         transformation=inspect.getsource(transformation).partition("import onnx\n\n\n")[2],
     )
@@ -96,7 +97,10 @@ def _lowered(case: Case, opset: int) -> Case:
 def _header(title: str, case: Case, backend: BackendSpec, verdict: Verdict) -> Iterator[str]:
     # Python would obey a "coding:" in the first two lines, so no foreign text may stand there.
     yield f"Run this with `python {SCRIPT_FILE}`. It needs onnx, numpy and the runtime under test."
-    yield "It prints how the outputs differ from the expected ones, and then exits with 1."
+    if case.twin:
+        yield "It runs an invalid input between two valid ones, and fails unless that is refused."
+    else:
+        yield "It prints how the outputs differ from the expected ones, and then exits with 1."
     paragraphs = [f"{title} on {backend.name}: {status_phrase(verdict)}"]
     paragraphs += filter(None, (verdict.get("message"), case.rule))
     if backend.transform:
@@ -125,7 +129,7 @@ def _features(case: Case) -> dict[str, bool]:
         "has_narrow_types": max(types) >= DataType.BFLOAT16,
         "has_budgets": any(any(data.budgets) for data in case.data_sets),
         "has_rms": any(any(data.rms_budgets) for data in case.data_sets),
-        "has_expected": case.expectation.source != "oracle",
+        "has_expected": case.expectation.source in ("stored", "ref"),
     }
 
 

@@ -22,7 +22,7 @@ class StandIns(ExitStack):
     def runtime_for(self, backend: BackendSpec, case: Case) -> BackendSpec:
         """One that passes the case as it is and fails it after the transform, or the backend."""
         for plain in map(BackendSpec.parse, _RUNTIMES):
-            if not (backend.is_reference and backend.transform):
+            if case.twin or not (backend.is_reference and backend.transform):
                 break
             after = plain.after(backend.transform)
             if self._status(plain, case) == "pass" and self._status(after, case) in FAILING:

@@ -29,7 +29,7 @@ _PROTOCOL = 1
 _START_SECONDS = 120.0
 _EXIT_SECONDS = 20.0
 _SPARES = 2  # a crash takes two, since it is confirmed
-_DOUBT = "but not when run again in a new process: an earlier case may be the cause"
+DOUBT = "but not when run again in a new process: an earlier case may be the cause"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +63,16 @@ class Worker:
     def __init__(self, spec: BackendSpec, limits: Limits) -> None:
         self.spec, self._limits = spec, limits
         self.version = self.warning = ""
+        self.is_exposed = False  # to invalid inputs: one job alone cannot confirm a crash
         self._jobs = deque[Job]()
         self._process: WorkerProcess | None = None
         self._spares = deque[WorkerProcess]()
         self._is_ready = self._has_served = self._wants_spares = False
+
+    @property
+    def has_served(self) -> bool:
+        """Whether its present process has answered a job."""
+        return self._is_ready and self._has_served
 
     def start(self) -> None:
         """Already now, in the background."""
@@ -150,7 +156,7 @@ class Worker:
 
     def _settle(self) -> None:
         """Give the oldest job its answer."""
-        job, had_served = self._jobs[0], self._is_ready and self._has_served
+        job, had_served = self._jobs[0], self.has_served and not self.is_exposed
         try:
             job.answer = self._await_answer(job)
         except _Lost as lost:
@@ -158,7 +164,7 @@ class Worker:
             if had_served and failure.status != "timeout":
                 with suppress(_Lost):
                     self._await_answer(job)
-                    job.answer = replace(failure, message=f"{failure.message}, {_DOUBT}")
+                    job.answer = replace(failure, message=f"{failure.message}, {DOUBT}")
             # Crashes seldom come alone. A user's own backend may not bear a second process.
             self._wants_spares |= self.spec.is_runtime and failure.status == "crash"
         self._jobs.popleft()

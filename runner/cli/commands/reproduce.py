@@ -130,7 +130,8 @@ def _write(
 ) -> None:
     precision = fault.verdict.get("precision") or arguments.precision
     case = entry.load()
-    if fault.verdict["status"] in ("mismatch", "pass", "disputed", "unsupported"):
+    case = case.twin if case.twin and fault.verdict.get("on_twin") else case
+    if not case.twin and fault.verdict["status"] in ("mismatch", "pass", "disputed", "unsupported"):
         with closing(Vetting(Limits(arguments.timeout))) as vetting:
             case = _as_judged(vetting.vetted(case, precision), fault, precision, arguments)
     case, runtime = with_constants(case) if arguments.constants else case, fault.runtime

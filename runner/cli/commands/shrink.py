@@ -11,7 +11,7 @@ from pathlib import Path
 from onnx_conformance.cases.case import Case, Entry, Subject
 from onnx_conformance.cases.selection import find_entry
 from onnx_conformance.cases.tolerance.widening import with_widest_budgets
-from onnx_conformance.kernels.errors import InvalidInput, blaming
+from onnx_conformance.kernels.errors import InvalidInput, blaming, require
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.output_folder import new_folder
 from onnx_conformance.reports.results import FAILING
@@ -64,6 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
 def _first_failure(entry: Entry, pipeline: Pipeline) -> Trial[Candidate]:
     """The reference supplies every expected value."""
     case = entry.load()
+    require(
+        not case.twin,
+        "it breaks the spec on purpose, and only a valid case can be shrunk. "
+        "It is small already: write it with onnx-conformance reproduce",
+    )
     for index in range(len(case.data_sets)):
         if len(case.model.graph.node) == 1 and not case.model.functions:
             candidate: Candidate = NodeCandidate.of(case, index, entry.plainer)

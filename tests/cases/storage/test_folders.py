@@ -87,7 +87,7 @@ def test_bfloat16_stored_as_uint16(tmp_path):
         ("data.json", b'{"rtol": "loose"}', "rtol must be"),
         ("data.json", b'{"atol": Infinity}', "atol must be"),
         ("data.json", b'{"rtol": 1%s}' % (b"0" * 400), "rtol must be"),
-        ("data.json", b'{"onnx_conformance": {"expected_from": "ref."}}', "must be ref or stored"),
+        ("data.json", b'{"onnx_conformance": {"expected_from": "ref."}}', "must be ref, stored or"),
         ("data.json", b'{"rtol": 0.1, "rtol": 0.5}', "given twice"),
         ("data.json", json.dumps({"onnx_conformance": {"format_version": 2}}).encode(), "newer"),
     ],

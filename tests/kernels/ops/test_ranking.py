@@ -15,7 +15,7 @@ shapes, seeds = array_shapes(max_side=6), st.integers(0, 2**16)
 def test_top_k_with_many_ties_matches_onnxruntime(shape, dtype, seed):
     rng = np.random.default_rng(seed)
     axis = int(rng.integers(-len(shape), len(shape)))
-    inputs = [rng.integers(-2, 3, shape).astype(dtype), rng.integers(shape[axis] + 1, size=1)]
+    inputs = [rng.integers(-2, 3, shape).astype(dtype), 1 + rng.integers(shape[axis], size=1)]
     assert_like_onnxruntime("TopK", 11, inputs, outputs=2, axis=axis, largest=seed % 2)
 
 
@@ -39,9 +39,9 @@ def test_the_first_top_k_takes_an_attribute():
     assert_same(ref("TopK", 1, [np.float32([1, 3, 2])], outputs=2, k=2)[0], np.float32([3, 2]))
 
 
-@pytest.mark.parametrize("k", [-1, 4])
+@pytest.mark.parametrize("k", [-1, 0, 4])
 def test_k_outside_the_axis_is_refused(k):
-    with pytest.raises(InvalidInput, match=r"outside \[0, 3\]"):
+    with pytest.raises(InvalidInput, match=r"must be positive|the axis has length 3"):
         ref("TopK", 11, [normal(0, 3), np.array([k])], outputs=2)
 
 

@@ -1,0 +1,1 @@
+"""Valid nodes, each changed so that it breaks one rule of the spec."""

@@ -1,0 +1,1 @@
+"""The rules that each family states, and the ways to break them."""
