@@ -9,6 +9,7 @@ import logging
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any
@@ -46,7 +47,9 @@ def logged_passes(model: bytes, disabled: Sequence[str] = ()) -> dict[str, bool]
     settings.log_severity_level, settings.intra_op_num_threads = 1, 1
     with captured_errors() as log:
         with suppress(Exception):
-            onnxruntime.InferenceSession(model, settings, disabled_optimizers=disabled)
+            onnxruntime.InferenceSession(
+                model, settings, disabled_optimizers=disabled, enable_fallback=False
+            )
         log.seek(0)
         lines = re.findall(r"GraphTransformer (\w+) modified: (\d)", log.read().decode())
     return {name: (name, "1") in lines for name, _ in lines}
@@ -117,6 +120,7 @@ def onnxoptimizer_tool() -> tuple[Sequence[str], Firing]:
 
 def main() -> None:
     logging.disable()
+    warnings.simplefilter("ignore")
     entries = sorted(select(Query(["graph"])), key=lambda entry: entry.id.count("_"))
     models = [entry.load().model_bytes for entry in entries]
     for tool in (onnxruntime_tool, onnxscript_tool, onnxoptimizer_tool):
@@ -125,7 +129,7 @@ def main() -> None:
         for model in models:
             unseen -= firing(model, unseen) if unseen else set()
         count, name = len(passes) - len(unseen), tool.__name__.removesuffix("_tool")
-        print(f"{name}: {count} of {len(passes)} passes fire ({count / len(passes):.0%})")
+        print(f"{name}: {count} of {len(passes)} passes fire ({count / len(passes):.1%})")
         print(f"  not: {', '.join(sorted(unseen)) or 'none'}", flush=True)
 
 

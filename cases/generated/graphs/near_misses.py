@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 _OWN_PAIRS, _GENERAL_PAIRS = 16, 4
 _TRIES_FOR_EACH, _LEAST_TRIES = 2, 8
 _SAMPLE_TRIES = 20
+_FIRST_OPSET_WITH_GELU = 20
 
 
 class Variant(NamedTuple):
@@ -118,10 +119,11 @@ def assembled(pattern: Pattern, graph: Graph) -> Assembly | None:
 
 
 def _versions(model: onnx.ModelProto) -> tuple[object, ...]:
-    """An opset that changes no operator's version makes no other graph."""
+    """An opset that changes no version makes no other graph, unless there is more to fuse into."""
     opsets = opsets_of(model)
     ops = ((canonical_domain(node.domain), node.op_type) for node in model.graph.node)
-    return tuple(find_schema(domain, op, opsets[domain]) for domain, op in ops)
+    schemas = (find_schema(domain, op, opsets[domain]) for domain, op in ops)
+    return opsets[""] >= _FIRST_OPSET_WITH_GELU, *schemas
 
 
 def shuffled(items: Iterable[Item], seed: str) -> list[Item]:

@@ -21,6 +21,7 @@ from onnx_conformance.cases.generated.graphs.blocks import (
     transpose,
 )
 from onnx_conformance.cases.generated.graphs.notation import DataType, Graph, Symbol, pattern, vary
+from onnx_conformance.kernels.errors import require
 
 
 @pattern
@@ -116,7 +117,9 @@ def pad_conv(g: Graph) -> Symbol:
 @pattern
 def pad_cast_conv(g: Graph) -> Symbol:
     """Padding before a cast is a convolution's own only if it casts to zero."""
-    return conv(g.Cast(pad(cast(image(g), DataType.DOUBLE)), to=g.type))
+    x = cast(image(g), DataType.DOUBLE)
+    require(x.type not in (DataType.FLOAT16, DataType.BFLOAT16), "it may be padded as a float")
+    return conv(g.Cast(pad(x), to=g.type))
 
 
 @pattern

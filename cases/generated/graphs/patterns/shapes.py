@@ -58,7 +58,7 @@ def shape_alone(g: Graph) -> Symbol:
 @pattern_at(dims="batch")
 def shape_gather(g: Graph) -> Symbol:
     """An index counts in what Shape's start and end have left, and keeps its own rank."""
-    indices = vary(0, 1, -1, vector=[1], negative=[-1], two=[1, 0], matrix=[[0]])
+    indices = vary(0, 1, -1, vector=[1], negative=[-1], two=[1, 0], matrix=[[1]])
     return between(g.Gather(_shape(_uneven(g)), indices))
 
 
