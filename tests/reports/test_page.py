@@ -1,6 +1,7 @@
 """The page in a real browser."""
 
 import pytest
+from commands import run_pytest
 from report_runs import CASES, MARKUP, record, run_of
 
 from onnx_conformance.reports.changes import compare_runs
@@ -261,3 +262,16 @@ def test_no_view_is_wider_than_a_phone(visit, faulty_report):
     for fragment in (*views, *(f"case=mine/{name}" for name in CASES)):
         show(page, fragment)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, fragment
+
+
+def test_an_answer_to_an_invalid_input_shows_the_rule_and_no_tolerance(visit, tmp_path):
+    case = "invalid/squeeze_13_length_is_not_one"
+    test = f"onnx-conformance::careless::{case}"
+    run_pytest(tmp_path, "--backend=careless", test, "--onnx-report=report", code=1)
+    page = visit(tmp_path / "report")
+    page.get_by_role("link", name=case).click()
+    page.get_by_text("an error is raised").wait_for()
+    shown = page.inner_text("body")
+    assert "The input must be refused: careless is mismatch, ref pass." in shown
+    assert "there are no expected values" in shown
+    assert "Tolerance" not in shown
