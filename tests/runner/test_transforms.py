@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from backend_runs import text_case
@@ -86,21 +87,23 @@ def test_a_stored_case_can_be_transformed_too(tmp_path):
     assert (statuses["node/test_div"], statuses["node/test_abs"]) == ("mismatch", "pass")
 
 
-@pytest.mark.parametrize(
-    ("tool", "right", "wrong"),
-    [
-        ("onnxoptimizer", "pad-conv", "pad-max-pool"),
-        ("onnxslim", "pad-conv", "twins-but-for-outputs_outputs-2x4"),
-        ("onnxsim", "pad-conv", "pad-average-pool_pool.ceil_mode-1"),
-        ("onnxscript", "pad-conv", "offset-before-log_offset-1e-09"),
-    ],
-)
-def test_each_built_in_tool_passes_a_right_rewrite_and_fails_a_wrong_one(
-    tmp_path, tool, right, wrong
-):
-    pytest.importorskip(tool)
-    ids = [f"onnx-conformance::{tool}+ref::graph/{name}" for name in (right, wrong)]
-    assert "1 failed, 1 passed" in run_pytest(tmp_path, *ids, code=1)
+def test_each_built_in_tool_passes_a_right_rewrite_and_fails_a_wrong_one(tmp_path):
+    wrong = {
+        "onnxoptimizer": "pad-max-pool",
+        "onnxslim": "twins-but-for-outputs_outputs-2x4",
+        "onnxsim": "pad-average-pool_pool.ceil_mode-1",
+        "onnxscript": "offset-before-log_offset-1e-09",
+    }
+    if not (tools := list(filter(find_spec, wrong))):
+        pytest.skip(f"it needs one of the extras {', '.join(wrong)}")
+    ids = [
+        f"onnx-conformance::{tool}+ref::graph/{name}"
+        for tool in tools
+        for name in ("conv-batch-norm", wrong[tool])
+    ]
+    run_pytest(tmp_path, "--onnx-report=out", *ids, code=1)
+    for result in read_run(tmp_path / "out")["results"]:
+        assert (result["status"] == "pass") == (result["case"] == "graph/conv-batch-norm")
 
 
 @pytest.mark.parametrize(("op", "is_narrowed"), [("Add", True), ("MatMul", False)])

@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +27,10 @@ class Transform:
             raise BackendError(advice if is_missing else f"{target}: {error!r}") from None
         if not callable(self._function):
             raise BackendError(f"{target} is no function")
-        package = target.partition(":")[0].partition(".")[0]
-        owners = [name] if name in TRANSFORMS else packages_distributions().get(package, [])
-        self.version = version(owners[0]) if owners else ""
+        package = sys.modules[target.partition(":")[0].partition(".")[0]]
+        self.version = (
+            version(name) if name in TRANSFORMS else str(getattr(package, "__version__", ""))
+        )
 
     def run(self, model: bytes, feeds: Feeds) -> Outputs:
         """The one data set is answered with the new model, and with what is wrong with it."""
