@@ -16,7 +16,7 @@ from onnx_conformance.kernels.errors import (
     blaming,
     require,
 )
-from onnx_conformance.kernels.evaluator import Operation, Plan, Scope, Step, Subgraph
+from onnx_conformance.kernels.evaluator import Operation, Plan, Scope, Step, Subgraphs
 from onnx_conformance.kernels.kernel_call import KernelCall
 from onnx_conformance.kernels.registry import Registry, builtin_registry
 from onnx_conformance.kernels.schema import Schema, canonical_domain, find_schema, standard_versions
@@ -126,12 +126,12 @@ class _Compiler:
             try:
                 schema = find_schema(domain, node.op_type, self.opsets[domain])
                 label = str(schema or label)
-                operation = self._operation(node, schema, attributes, graphs)
+                operation = self._operation(node, schema, attributes)
             except Unsupported as reason:
                 operation = _refusing(reason)
         if node.name:
             label += f" {node.name!r}"
-        return Step(label, operation, _trimmed(node.input), _trimmed(node.output), captures)
+        return Step(label, operation, _trimmed(node.input), _trimmed(node.output), captures, graphs)
 
     def _attributes(self, node: onnx.NodeProto) -> dict[str, Attribute]:
         attributes = {}
@@ -144,11 +144,7 @@ class _Compiler:
         return attributes
 
     def _operation(
-        self,
-        node: onnx.NodeProto,
-        schema: Schema | None,
-        attributes: Mapping[str, Attribute],
-        graphs: Mapping[str, Plan],
+        self, node: onnx.NodeProto, schema: Schema | None, attributes: Mapping[str, Attribute]
     ) -> Operation:
         domain = canonical_domain(node.domain)
         local = self.functions.get((domain, node.op_type, node.overload))
@@ -161,7 +157,7 @@ class _Compiler:
             wanted = _wanted_outputs(schema, node.output)
             if all(each.kind is AttributeKind.INT for each in attributes.values()):
                 return _common_kernel(self.registry, schema, tuple(attributes.values()), wanted)
-            return _kernel(self.registry, schema, attributes, graphs, wanted)
+            return _kernel(self.registry, schema, attributes, wanted)
         if local:
             plan = self.function(local, node, attributes)
             return lambda inputs, _: _call(plan, inputs)
@@ -179,7 +175,7 @@ class _Compiler:
         resolved.attribute.extend(attribute.to_proto() for attribute in attributes.values())
         plans: dict[tuple[ValueType | None, ...], Plan] = {}
 
-        def run(inputs: list[Operand], _: Scope) -> list[Operand]:
+        def run(inputs: list[Operand], _: Subgraphs) -> list[Operand]:
             types = tuple(None if x is None else type_of(x) for x in inputs)
             if types not in plans:
                 schema.bind_types([type_string(x) for x in inputs])
@@ -211,24 +207,20 @@ def _common_kernel(
     registry: Registry, schema: Schema, attributes: tuple[Attribute, ...], wanted: tuple[bool, ...]
 ) -> Operation:
     """Most nodes are just like many others, and can share one dispatch."""
-    return _kernel(registry, schema, {each.name: each for each in attributes}, {}, wanted)
+    return _kernel(registry, schema, {each.name: each for each in attributes}, wanted)
 
 
 def _kernel(
-    registry: Registry,
-    schema: Schema,
-    attributes: Mapping[str, Attribute],
-    graphs: Mapping[str, Plan],
-    wanted: Sequence[bool],
+    registry: Registry, schema: Schema, attributes: Mapping[str, Attribute], wanted: Sequence[bool]
 ) -> Operation:
     arguments = {name: each.argument() for name, each in schema.with_defaults(attributes).items()}
     calls: dict[tuple[str | None, ...], KernelCall] = {}
 
-    def run(inputs: list[Operand], scope: Scope) -> list[Operand]:
+    def run(inputs: list[Operand], subgraphs: Subgraphs) -> list[Operand]:
         types = tuple(map(type_string, inputs))
         if types not in calls:
             calls[types] = KernelCall(registry, schema, arguments, types, wanted)
-        return calls[types](inputs, {name: Subgraph(plan, scope) for name, plan in graphs.items()})
+        return calls[types](inputs, subgraphs)
 
     return run
 
@@ -241,7 +233,7 @@ def _call(function: Plan, inputs: list[Operand]) -> list[Operand]:
 
 
 def _refusing(reason: Unsupported) -> Operation:
-    def run(inputs: list[Operand], scope: Scope) -> list[Operand]:
+    def run(inputs: list[Operand], _: Subgraphs) -> list[Operand]:
         raise Unsupported(str(reason))
 
     return run

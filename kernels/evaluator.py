@@ -12,7 +12,8 @@ from onnx_conformance.kernels.value_types import ValueType
 from onnx_conformance.kernels.values import Operand, Value, to_operand
 
 Scope: TypeAlias = Mapping[str, Operand]
-Operation: TypeAlias = Callable[[list[Operand], Scope], list[Operand]]
+Subgraphs: TypeAlias = Mapping[str, "Subgraph"]  # by the name of the attribute
+Operation: TypeAlias = Callable[[list[Operand], Subgraphs], list[Operand]]
 
 
 @dataclass(slots=True)
@@ -24,17 +25,19 @@ class Step:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     captures: frozenset[str]  # what its subgraphs read from the scope
+    graphs: Mapping[str, "Plan"]
     last_uses: tuple[str, ...] = ()
 
-    def run(self, scope: dict[str, Operand]) -> None:
-        """Add the node's outputs to `scope`."""
+    def run(self, scope: dict[str, Operand], subgraphs: Subgraphs | None = None) -> None:
+        """Add the node's outputs to `scope`. `subgraphs` run in place of its own."""
         inputs = [scope[name] if name else None for name in self.inputs]
+        subgraphs = subgraphs or {name: Subgraph(plan, scope) for name, plan in self.graphs.items()}
         try:
             if clock := CLOCK.get():
                 with clock.timing(self.label):
-                    results = self.operation(inputs, scope)
+                    results = self.operation(inputs, subgraphs)
             else:
-                results = self.operation(inputs, scope)
+                results = self.operation(inputs, subgraphs)
         except (InvalidInput, Unsupported) as error:
             raise type(error)(f"{self.label}: {error}") from None
         scope.update(pair for pair in zip(self.outputs, results, strict=False) if pair[0])
@@ -79,7 +82,7 @@ class Subgraph:
 
     def __init__(self, plan: Plan, outer: Scope) -> None:
         self._plan = plan
-        self._captured = {name: outer[name] for name in plan.captures}
+        self._captured = {name: outer[name] for name in plan.captures if name in outer}
 
     @property
     def input_types(self) -> Sequence[ValueType | None]:
@@ -97,6 +100,12 @@ class Subgraph:
         require(count == len(names), f"its graph takes {len(names)} inputs, not {count}")
         return names
 
+    def bind(self, inputs: Sequence[Operand]) -> Scope:
+        return self._captured | dict(zip(self.checked_names(len(inputs)), inputs, strict=True))
+
     def __call__(self, *inputs: Operand) -> list[Operand]:
-        names = self.checked_names(len(inputs))
-        return self._plan.run(self._captured | dict(zip(names, inputs, strict=True)))
+        return self._plan.run(self.bind(inputs))
+
+    def probe(self, *inputs: Operand) -> list[Operand]:
+        """A run that the model did not ask for, to learn types and shapes."""
+        return self(*inputs)

@@ -80,16 +80,34 @@ class Shard(TypedDict):
     selection: str  # a digest of the test ids of all shards together
 
 
-class TracedNode(TypedDict):
-    """Errors are multiples of the node's budget, as text; one that was not judged has none."""
+class Enclosure(TypedDict):
+    """A control flow node, and the run of its subgraph in which another node lies."""
 
     index: int
     name: str
     op: str
+    graph: str  # the attribute's name
+    iteration: NotRequired[int]  # from 0
+
+
+class TracedNode(TypedDict):
+    """Errors are numbers as text; a node that was not judged has none."""
+
+    index: int  # within its own graph
+    name: str
+    op: str
     status: Status
-    error: NotRequired[str]  # of the node alone, on the reference's inputs
-    case: NotRequired[str]  # the id of its result
-    message: NotRequired[str]  # why it was not judged
+    path: NotRequired[list[Enclosure]]  # the outermost first
+    error: NotRequired[str]  # of the node alone, as a multiple of its budget
+    own_error: NotRequired[str]  # against another model: relative, on that model's inputs
+    total_error: NotRequired[str]  # the same, with all that it inherits
+    case: NotRequired[str]  # the id of its result, which nodes that fail together share
+    message: NotRequired[str]  # why it was not judged: a reason, and any details after a colon
+
+
+class WholeModel(TypedDict):
+    status: Status
+    message: str
 
 
 class Trace(TypedDict):
@@ -98,6 +116,9 @@ class Trace(TypedDict):
     model: str
     backend: str
     nodes: list[TracedNode]
+    against: NotRequired[str]  # the model that it was compared with
+    whole: NotRequired[WholeModel]
+    idle: NotRequired[int]  # how many more nodes did not run, or ran for nobody
 
 
 ChangeKind: TypeAlias = Literal["regressed", "new", "fixed", "changed", "removed"]

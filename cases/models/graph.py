@@ -1,6 +1,6 @@
 """A model whose nodes can be run on the reference, and cut out, in any selection."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +9,33 @@ from typing import TypeAlias
 import numpy as np
 import onnx
 import onnx.inliner
-import onnx.utils
 
 from onnx_conformance.cases.models.building import FIRST_IR_WITH_CONSTANTS
+from onnx_conformance.cases.models.external_weights import ExternalWeights
 from onnx_conformance.cases.models.overlay import Overlay
-from onnx_conformance.cases.models.walking import inline_external_data, subgraphs, with_inner_nodes
+from onnx_conformance.cases.models.walking import (
+    MAX_BYTES,
+    inline_external_data,
+    subgraphs,
+    with_inner_nodes,
+)
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
 from onnx_conformance.kernels.errors import Unsupported
-from onnx_conformance.kernels.evaluator import Scope
+from onnx_conformance.kernels.evaluator import Plan, Scope, Subgraph
 from onnx_conformance.kernels.schema import canonical_domain
 from onnx_conformance.kernels.tensor import Tensor
+from onnx_conformance.kernels.time_limit import CLOCK
 from onnx_conformance.kernels.value_types import type_to_proto
 from onnx_conformance.kernels.values import Operand, Value, to_operand, to_value, type_of
 
 # Gives the outputs of a model that `ref` cannot run, or none.
 Fallback: TypeAlias = Callable[[onnx.ModelProto, Sequence[Value]], Sequence[Value]]
+# Runs a branch or an iteration on these values, and gives its outputs.
+Enter: TypeAlias = Callable[["Body", Scope], list[Operand]]
+# Sees the scope after a node has run, and may change the node's outputs in it.
+Watcher: TypeAlias = Callable[["Graph", int, dict[str, Operand]], None]
+
+_CONTROL_FLOW = ("If", "Loop", "Scan", "SequenceMap")
 
 
 def is_random(node: onnx.NodeProto, opset: int) -> bool:
@@ -39,44 +51,65 @@ def is_random(node: onnx.NodeProto, opset: int) -> bool:
     return any(draws(one) for one in with_inner_nodes([node]) if not canonical_domain(one.domain))
 
 
-class ModelGraph:
-    """Nodes go by their positions. `folder` holds the model's external data."""
+@dataclass(frozen=True)
+class _Source:
+    """What all graphs of one model share."""
+
+    skeleton: onnx.ModelProto
+    weights: ExternalWeights
+    fallback: Fallback | None
+    overlay: Overlay | None
+
+
+class Graph:
+    """A model's graph or one of its subgraphs. Nodes go by their positions."""
 
     def __init__(
         self,
-        model: onnx.ModelProto,
-        folder: Path | None = None,
-        fallback: Fallback | None = None,
-        overlay: Overlay | None = None,
+        source: _Source,
+        plan: Plan,
+        nodes: Sequence[onnx.NodeProto],
+        declared: Mapping[str, onnx.TypeProto],
+        wanted: Iterable[str],
+        constants: Iterable[str] = (),
     ) -> None:
-        if model.functions:
-            compile_model(model, folder)  # the inliner would not survive a recursive function
-            model = onnx.inliner.inline_local_functions(model)
-        self._plan, self._fallback = compile_model(model, folder, overlay), fallback
-        self.overlay = overlay
-        self.steps, self.opsets = self._plan.steps, opsets_of(model)
-        self.bind, self.output_names = self._plan.bind, self._plan.outputs
-        self.skeleton = _without_weights(model)
-        inline_external_data(self.skeleton, folder)
-        self.nodes = self.skeleton.graph.node
-        self._extractor = onnx.utils.Extractor(self.skeleton)
-        # Copies, since a part of a proto keeps all of it alive, weights included.
-        infos = (*model.graph.input, *model.graph.value_info, *model.graph.output)
-        self._declared = {info.name: deepcopy(info.type) for info in infos}
-        self._readers: dict[str, list[int]] = {}
-        self._constants = set(self._plan.initializers)
-        self.random_values: set[str] = set()
+        """`wanted` are the outputs that someone reads, and `constants` are among its captures."""
+        self._source, self._plan, self._declared = source, plan, declared
+        self.nodes, self.steps = nodes, plan.steps
+        self.input_names, self.output_names = list(plan.required_inputs()), plan.outputs
+        self.opsets, self.overlay = opsets_of(source.skeleton), source.overlay
         self.unrunnable: dict[int, str] = {}  # on the reference, with the reason
-        for index in range(len(self.steps)):
-            for name in self.reads(index):
-                self._readers.setdefault(name, []).append(index)
+        self._bodies: dict[int, dict[str, Body]] = {}
+        self._reads = [
+            [name for name in dict.fromkeys((*step.inputs, *sorted(step.captures))) if name]
+            for step in plan.steps
+        ]
+        self.constants = {*plan.initializers, *constants}  # and what follows from them alone
+        for index, reads in enumerate(self._reads):
+            if self.constants.issuperset(reads) and not self.is_random(index):
+                self.constants.update(self.writes(index))
+        self.wanted = set(wanted)
+        self._readers: dict[str, list[int]] = {}
+        self.live_nodes: list[int] = []  # those on which a wanted output depends
+        for index in reversed(range(len(nodes))):
+            if any(map(self.is_read, self.writes(index))):
+                self.live_nodes.append(index)
+                for name in self.reads(index):
+                    self._readers.setdefault(name, []).append(index)
+        self.live_nodes.reverse()
 
     def reads(self, index: int) -> list[str]:
-        step = self.steps[index]
-        return [name for name in dict.fromkeys((*step.inputs, *sorted(step.captures))) if name]
+        return self._reads[index]
 
     def writes(self, index: int) -> list[str]:
         return [name for name in self.steps[index].outputs if name]
+
+    def is_read(self, name: str) -> bool:
+        return name in self.wanted or name in self._readers
+
+    def is_stored(self, name: str) -> bool:
+        """Whether it is an initializer, which need not be in a scope."""
+        return name in self._plan.initializers or name in self._source.weights
 
     def is_random(self, index: int) -> bool:
         return is_random(self.nodes[index], self.opsets.get("", 0))
@@ -84,76 +117,134 @@ class ModelGraph:
     def has_subgraph(self, index: int) -> bool:
         return any(subgraphs(self.nodes[index]))
 
+    def is_control_flow(self, index: int) -> bool:
+        node = self.nodes[index]
+        return node.op_type in _CONTROL_FLOW and not canonical_domain(node.domain)
+
+    def bodies(self, index: int) -> Mapping[str, "Body"]:
+        """The subgraphs of a control flow node, by the name of the attribute."""
+        if index not in self._bodies:
+            names = self.steps[index].graphs if self.is_control_flow(index) else ()
+            self._bodies[index] = {name: Body(self, index, name) for name in names}
+        return self._bodies[index]
+
     def boundary(self, chosen: Sequence[int]) -> tuple[list[str], list[str]]:
         """What these nodes read from the others, and what they give to them or the caller."""
         inside, written = set(chosen), [name for index in chosen for name in self.writes(index)]
         read = dict.fromkeys(name for index in chosen for name in self.reads(index))
-        # onnx's extractor does not follow what a subgraph captures.
-        captured = {name for index in chosen for name in self.steps[index].captures}
         outputs = [
             name
             for name in written
-            if name in self.output_names
-            or name in captured
-            or name not in read
-            or not inside.issuperset(self._readers[name])
+            if name in self.wanted or not inside.issuperset(self._readers.get(name, ()))
         ]
         internal = set(written)
-        return [name for name in read if name not in internal], outputs
+        return [name for name in read if name not in internal], outputs or written
 
     def walk(
-        self, chosen: Sequence[int], scope: dict[str, Operand], keep: Collection[str]
+        self,
+        chosen: Sequence[int],
+        scope: dict[str, Operand],
+        keep: Collection[str],
+        enter: Enter | None = None,
     ) -> Iterator[int]:
         """Run the nodes, pausing after each. `scope` holds only what is live, and `keep`.
 
         A node whose inputs nobody could compute leaves its outputs out of the scope too.
         """
-        scope.update({name: x for name, x in self._plan.initializers.items() if name not in scope})
+        if clock := CLOCK.get():
+            clock.check()
         last_use = {name: i for i in chosen for name in (*self.reads(i), *self.writes(i))}
         for index in chosen:
-            if all(name in scope for name in self.reads(index)):
-                self._run(index, scope)
+            lent = self._lend(index, scope)
+            if all(name in scope or self.is_stored(name) for name in self.reads(index)):
+                self._run(index, scope, enter or Body.run)
             yield index
             for name in (*self.reads(index), *self.writes(index)):
-                if last_use[name] == index and name not in keep:
+                if name in lent or (last_use[name] == index and name not in keep):
                     scope.pop(name, None)
+        scope.update({name: self.value(name, scope) for name in keep if self.is_stored(name)})
 
-    def evaluate(self, chosen: Sequence[int], given: Scope, wanted: Collection[str]) -> Scope:
+    def evaluate(
+        self,
+        chosen: Sequence[int],
+        given: Scope,
+        wanted: Collection[str],
+        watcher: Watcher | None = None,
+    ) -> Scope:
+        """`watcher` sees each node that the reference computes, those within control flow too."""
         scope = dict(given)
-        for _ in self.walk(chosen, scope, set(wanted)):
-            pass
-        return {name: scope[name] for name in wanted}
+        for index in self.walk(chosen, scope, set(wanted), lambda body, x: body.run(x, watcher)):
+            is_computed = index not in self.unrunnable and self.has_outputs(index, scope)
+            if watcher and is_computed and not self.is_control_flow(index):
+                watcher(self, index, scope)
+        return {name: self.value(name, scope) for name in wanted}
 
-    def _run(self, index: int, scope: dict[str, Operand]) -> None:
-        reads, writes = self.reads(index), self.writes(index)
-        if self.is_random(index) or not self.random_values.isdisjoint(reads):
-            self.random_values.update(writes)
-        elif self._constants.issuperset(reads):
-            self._constants.update(writes)
+    def has_outputs(self, index: int, scope: Scope) -> bool:
+        return all(name in scope for name in self.writes(index))
+
+    def value(self, name: str, scope: Scope) -> Operand:
+        if name in scope:
+            return scope[name]
+        if name in self._source.weights:
+            return self._source.weights.read(name)
+        if name not in self._plan.initializers:
+            raise Unsupported(f"{name!r} could not be computed")
+        return self._plan.initializers[name]
+
+    def _lend(self, index: int, scope: dict[str, Operand]) -> list[str]:
+        """Put the node's initializers into the scope. A body reads external ones by itself."""
+        step, weights = self.steps[index], self._source.weights
+        names = [name for name in self.reads(index) if name not in scope and self.is_stored(name)]
+        if self.is_control_flow(index):
+            names = [name for name in names if name in step.inputs or name not in weights]
+        scope.update({name: self.value(name, scope) for name in names})
+        return names
+
+    def _run(self, index: int, scope: dict[str, Operand], enter: Enter) -> None:
+        entered = {name: _Entered(body, scope, enter) for name, body in self.bodies(index).items()}
         try:
             with np.errstate(all="ignore"):
-                self.steps[index].run(scope)
+                self.steps[index].run(scope, entered)
         except Unsupported as reason:
-            if self._fallback is None:
+            if self._source.fallback is None:
                 raise
-            self.unrunnable[index] = str(reason)
-            if len(outputs := self._fallback(*self.cut([index], scope))) == len(writes):
-                scope.update(zip(writes, map(to_operand, outputs), strict=True))
+            self.unrunnable[index], writes = str(reason), self.writes(index)
+            if self.can_cut([index], scope):
+                outputs = self._source.fallback(*self.cut([index], scope, writes))
+                if len(outputs) == len(writes):
+                    scope.update(zip(writes, map(to_operand, outputs), strict=True))
 
-    def cut(self, chosen: Sequence[int], scope: Scope) -> tuple[onnx.ModelProto, tuple[Value, ...]]:
+    def can_cut(self, chosen: Sequence[int], scope: Scope) -> bool:
+        """Whether these nodes fit into one message, with their weights."""
+        weights = self._source.weights
+        sizes = (
+            weights.byte_size(name) if name in weights else getattr(scope.get(name), "nbytes", 0)
+            for name in self.boundary(chosen)[0]
+            if name in self.constants
+        )
+        return sum(sizes) < MAX_BYTES
+
+    def cut(
+        self, chosen: Sequence[int], scope: Scope, outputs: Sequence[str] = ()
+    ) -> tuple[onnx.ModelProto, tuple[Value, ...]]:
         """These nodes as a model, and its inputs from `scope`. Constants stay constants."""
-        inputs, outputs = self.boundary(chosen)
-        model = self._extractor.extract_model(inputs, outputs)
-        model.ir_version = max(model.ir_version, FIRST_IR_WITH_CONSTANTS)
+        inputs, read_outputs = self.boundary(chosen)
+        skeleton = self._source.skeleton
+        model = onnx.ModelProto(
+            ir_version=max(skeleton.ir_version, FIRST_IR_WITH_CONSTANTS),
+            opset_import=skeleton.opset_import,
+        )
         graph, feeds = model.graph, []
-        del graph.input[:], graph.output[:], graph.value_info[:]
+        graph.name = f"part of {skeleton.graph.name}"
+        graph.node.extend(self.nodes[index] for index in chosen)
         for name in inputs:
-            if name in self._constants and isinstance(value := scope[name], np.ndarray):
+            value = self.value(name, scope)
+            if name in self.constants and isinstance(value, np.ndarray):
                 graph.initializer.append(Tensor.from_numpy(value, name).to_proto())
             else:
                 graph.input.add(name=name, type=self._type(name, scope))
-                feeds.append(to_value(scope[name]))
-        for name in outputs:
+                feeds.append(to_value(value))
+        for name in outputs or read_outputs:
             graph.output.add(name=name, type=self._type(name, scope))
         return model, tuple(feeds)
 
@@ -164,11 +255,72 @@ class ModelGraph:
         return type_to_proto(type_of(scope[name]))
 
 
+class ModelGraph(Graph):
+    """`folder` holds the model's external data. If it is given, the model is used up."""
+
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        folder: Path | None = None,
+        fallback: Fallback | None = None,
+        overlay: Overlay | None = None,
+    ) -> None:
+        weights = ExternalWeights(model, folder)
+        if model.functions:
+            compile_model(model, folder)  # the inliner would not survive a recursive function
+            model = onnx.inliner.inline_local_functions(model)
+        plan = compile_model(model, folder, overlay)
+        self.bind, self.skeleton = plan.bind, _without_weights(model)
+        inline_external_data(self.skeleton, folder)
+        source = _Source(self.skeleton, weights, fallback, overlay)
+        nodes = self.skeleton.graph.node
+        super().__init__(source, plan, nodes, _declared_in(model.graph), plan.outputs)
+
+
+class Body(Graph):
+    """A branch or a loop's body: the graph in this `attribute` of a node of `outer`."""
+
+    def __init__(self, outer: Graph, index: int, attribute: str) -> None:
+        node, plan = outer.nodes[index], outer.steps[index].graphs[attribute]
+        self.outer, self.index, self.attribute = outer, index, attribute
+        proto = next(each.g for each in node.attribute if each.name == attribute)
+        # The next iteration reads what is carried, whoever reads the node's outputs.
+        conditions, carried = int(node.op_type == "Loop"), _carried_count(node)
+        given = zip(plan.outputs[conditions + carried :], node.output[carried:], strict=False)
+        wanted = [inner for inner, name in given if outer.is_read(name)]
+        super().__init__(
+            outer._source,
+            plan,
+            proto.node,
+            {**outer._declared, **_declared_in(proto)},
+            [*plan.outputs[: conditions + carried], *wanted],
+            outer.constants & plan.captures,
+        )
+
+    def run(self, given: Scope, watcher: Watcher | None = None) -> list[Operand]:
+        results = self.evaluate(range(len(self.nodes)), given, self.output_names, watcher)
+        return [results[name] for name in self.output_names]
+
+
+class _Entered(Subgraph):
+    """A body as its node's kernel gets it."""
+
+    def __init__(self, body: Body, outer: Scope, enter: Enter) -> None:
+        super().__init__(body.outer.steps[body.index].graphs[body.attribute], outer)
+        self._body, self._enter = body, enter
+
+    def __call__(self, *inputs: Operand) -> list[Operand]:
+        return self._enter(self._body, self.bind(inputs))
+
+    def probe(self, *inputs: Operand) -> list[Operand]:
+        return self._body.run(self.bind(inputs))
+
+
 @dataclass(frozen=True)
 class Part:
     """Some nodes of a graph, with the reference's values for what they read and give."""
 
-    graph: ModelGraph
+    graph: Graph
     nodes: Sequence[int]
     given: Scope
     results: Scope
@@ -183,13 +335,26 @@ class Part:
 
     @property
     def is_random(self) -> bool:
-        return not self.graph.random_values.isdisjoint(self.results)
+        """Whether a result follows from numbers that one of its own nodes draws."""
+        graph, drawn = self.graph, set[str]()
+        for index in self.nodes:
+            if graph.is_random(index) or not drawn.isdisjoint(graph.reads(index)):
+                drawn.update(graph.writes(index))
+        return not drawn.isdisjoint(self.results)
 
     @property
     def only_operation(self) -> int | None:
-        """The one node that is no Constant, if there is just one."""
+        """The one node that is no Constant, if there is just one and it is no control flow."""
         operations = [i for i in self.nodes if self.graph.nodes[i].op_type != "Constant"]
-        return operations[0] if len(operations) == 1 else None
+        is_alone = len(operations) == 1 and not self.graph.is_control_flow(operations[0])
+        return operations[0] if is_alone else None
+
+    def operations(self) -> Iterator[onnx.NodeProto]:
+        """Its nodes, with those of their subgraphs."""
+        return with_inner_nodes(self.graph.nodes[index] for index in self.nodes)
+
+    def rerun(self, watcher: Watcher) -> Scope:
+        return self.graph.evaluate(self.nodes, self.given, self.results, watcher)
 
     def values_around(self, index: int) -> Scope:
         """What that node reads and writes."""
@@ -199,22 +364,29 @@ class Part:
     def only(self, nodes: Sequence[int]) -> "Part":
         """What the other nodes computed becomes an input."""
         inputs, outputs = self.graph.boundary(nodes)
+        inputs = [name for name in inputs if name in self.given or not self.graph.is_stored(name)]
         values = self.graph.evaluate(self.nodes, self.given, [*inputs, *outputs])
         given, results = ({name: values[name] for name in side} for side in (inputs, outputs))
         return Part(self.graph, nodes, given, results)
 
     def cut(self) -> tuple[onnx.ModelProto, tuple[Value, ...]]:
         """As a model and its inputs. The part must come from `only`."""
-        return self.graph.cut(self.nodes, {**self.given, **self.results})
+        return self.graph.cut(self.nodes, {**self.given, **self.results}, list(self.results))
+
+
+def _carried_count(node: onnx.NodeProto) -> int:
+    """How many of its first outputs go from one iteration to the next."""
+    if node.op_type == "Scan":
+        return len(node.input) - sum(x.i for x in node.attribute if x.name == "num_scan_inputs")
+    return max(len(node.input) - 2, 0) if node.op_type == "Loop" else 0
+
+
+def _declared_in(graph: onnx.GraphProto) -> dict[str, onnx.TypeProto]:
+    """Copies, since a part of a proto keeps all of it alive, weights included."""
+    return {x.name: deepcopy(x.type) for x in (*graph.input, *graph.value_info, *graph.output)}
 
 
 def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The nodes alone, with an untyped entry for every value so that a cut can go anywhere."""
-    graph = model.graph
-    names = {name for node in graph.node for name in (*node.input, *node.output) if name}
-    names |= {each.name for each in graph.input} | {each.name for each in graph.initializer}
-    names |= {each.values.name for each in graph.sparse_initializer}
-    infos = [onnx.ValueInfoProto(name=name) for name in sorted(names)]
-    nodes = onnx.GraphProto(name=graph.name, node=graph.node, output=graph.output, value_info=infos)
+    graph = onnx.GraphProto(name=model.graph.name, node=model.graph.node, output=model.graph.output)
     imports = [onnx.helper.make_opsetid(*each) for each in opsets_of(model).items()]
-    return onnx.ModelProto(ir_version=model.ir_version, opset_import=imports, graph=nodes)
+    return onnx.ModelProto(ir_version=model.ir_version, opset_import=imports, graph=graph)

@@ -1,10 +1,12 @@
 """A model's inputs, and its nodes, graphs and tensors at any depth."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import onnx
 
+from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import require
 from onnx_conformance.kernels.tensor import Tensor
 
@@ -49,12 +51,15 @@ def tensors_of(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
     yield from (part for each in sparse for part in (each.values, each.indices))
 
 
+def stored_size(proto: onnx.TensorProto) -> int:
+    """In bytes, by its type and shape."""
+    return (math.prod(proto.dims) * DataType.from_code(proto.data_type).bits + 7) // 8
+
+
 def inline_external_data(model: onnx.ModelProto, folder: Path | None) -> None:
     """Make the model self-contained, so that no backend follows a path in it."""
-    size = model.ByteSize()
-    for proto in list(tensors_of(model)):
-        if proto.data_location == onnx.TensorProto.EXTERNAL:
-            tensor = Tensor.from_proto(proto, folder)
-            size += tensor.byte_size
-            require(size <= MAX_BYTES, "with its data the model is past the limit of 2 GiB")
-            proto.CopyFrom(tensor.to_proto())
+    external = [x for x in tensors_of(model) if x.data_location == onnx.TensorProto.EXTERNAL]
+    size = model.ByteSize() + sum(map(stored_size, external))
+    require(size <= MAX_BYTES, "with its data the model is past the limit of 2 GiB")
+    for proto in external:
+        proto.CopyFrom(Tensor.from_proto(proto, folder).to_proto())

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from onnx_conformance.cases.case import Case, DataSet, Precision, Tolerance
-from onnx_conformance.cases.models.graph import Part
+from onnx_conformance.cases.models.graph import Graph, Part
 from onnx_conformance.cases.tolerance.blindness import blind_outputs
 from onnx_conformance.cases.tolerance.error_model import (
     Budgets,
@@ -15,8 +15,10 @@ from onnx_conformance.cases.tolerance.error_model import (
     as_number,
     node_budgets,
 )
-from onnx_conformance.cases.tolerance.propagation import node_in, own_budgets, propagated_budgets
+from onnx_conformance.cases.tolerance.propagation import node_in, own_budgets
+from onnx_conformance.cases.tolerance.trials import open_shapes, propagated_budgets
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
+from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import round_to
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value, describe
@@ -69,6 +71,15 @@ def widenings(case: Case, data: DataSet, precision: Precision | None) -> Iterato
         if [describe(part.results[name]) for name in names] == list(map(describe, data.expected)):
             least = None if expectation.source == "ref" else expectation.tolerance
             yield from widenings_of(part, names, data, precision, least)
+
+
+def outputs_of_open_shape(case: Case, data: DataSet, precision: Precision | None) -> set[str]:
+    """Those whose shapes rounding can change. Stored values are taken to decide theirs."""
+    with suppress(InvalidInput, Unsupported):
+        if case.expectation.source == "ref":
+            part = Part.whole(case.model, data.inputs)
+            return open_shapes(part, precision) if part.only_operation is None else set()
+    return set()
 
 
 def with_widest_budgets(case: Case, precision: Precision | None) -> Case:
@@ -127,12 +138,14 @@ def widenings_of(
 
 
 def _has_products(part: Part) -> bool:
-    graph, scope = part.graph, dict(part.given)
-    for index in graph.walk(part.nodes, scope, ()):
+    found = []
+
+    def note(graph: Graph, index: int, scope: Scope) -> None:
         if graph.has_subgraph(index):
-            return True
-        if index not in graph.unrunnable and all(name in scope for name in graph.writes(index)):
+            found.append(index)
+        elif not found:
             node_budgets(node := node_in(graph, index, scope), graph.nodes[index].output)
-            if node.sums.has_products:
-                return True
-    return False
+            found.extend([index] if node.sums.has_products else ())
+
+    part.rerun(note)
+    return bool(found)

@@ -41,7 +41,7 @@ def loop(
         rows.append(results[count:])
     if rows:
         return [*carried[1:], *map(_stacked, zip(*rows, strict=True))]
-    trial = partial(body, _scalar_input(0, body, 0), *carried)
+    trial = partial(body.probe, _scalar_input(0, body, 0), *carried)
     return [*initial, *_empty_scan_outputs(body, count, trial)]
 
 
@@ -125,7 +125,7 @@ def _scan_rows(
     count = len(states)
     if lengths == [0]:
         blanks = (np.broadcast_to(zero_of(x), x.shape[1:]) for x in scanned)
-        return states, _empty_scan_outputs(body, count, partial(body, *states, *blanks))
+        return states, _empty_scan_outputs(body, count, partial(body.probe, *states, *blanks))
     scanned = [x[::-1] if flag else x for x, flag in zip(scanned, backward, strict=True)]
     rows: list[list[Operand]] = []
     for step in range(lengths[0]):

@@ -8,7 +8,7 @@ from onnx_conformance.cases.case import BrokenProperty, Case, DataSet, Precision
 from onnx_conformance.cases.tolerance.blindness import blind_outputs
 from onnx_conformance.cases.tolerance.open_outputs import opened
 from onnx_conformance.cases.tolerance.readings import ReadCase, combined_readings, read_cases
-from onnx_conformance.cases.tolerance.widening import widenings
+from onnx_conformance.cases.tolerance.widening import outputs_of_open_shape, widenings
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.reports.results import PRECISIONS, Verdict
 from onnx_conformance.runner.judging.comparison import Comparison, compare
@@ -28,7 +28,10 @@ def judge_data(
         judged = _by_alternatives(case, judged, outputs)
     if judged.verdict["status"] != "mismatch" or not case.expectation.is_tractable:
         return judged
-    judged = _by_open_elements(case, data, outputs, precision) or judged
+    if judged.verdict.get("difference") == "shape":
+        judged = _by_open_shapes(case, judged, precision) or judged
+    if judged.verdict["status"] == "mismatch":
+        judged = _by_open_elements(case, data, outputs, precision) or judged
     if judged.verdict["status"] != "mismatch":
         return judged
     return _by_readings(case, data, outputs, precision) or judged
@@ -67,6 +70,18 @@ def _by_alternatives(case: Case, judged: JudgedData, outputs: Sequence[Value]) -
             Verdict(status="mismatch", difference="value", message=refuted), data, comparison
         )
     return JudgedData(_mismatch(case, comparison, len(outputs)), data, comparison)
+
+
+def _by_open_shapes(
+    case: Case, judged: JudgedData, precision: Precision | None
+) -> JudgedData | None:
+    differences, outputs = judged.comparison.differences, case.model.graph.output
+    names = sorted({outputs[each.output].name for each in differences if each.kind == "shape"})
+    if not outputs_of_open_shape(case, judged.held_to, precision).issuperset(names):
+        return None
+    message = f"output {', '.join(names)} is unjudged: rounding can change its shape"
+    verdict = Verdict(status="unsupported", message=message, unjudged=names)
+    return JudgedData(verdict, judged.held_to, Comparison((), 0))
 
 
 def _by_open_elements(

@@ -2,34 +2,39 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import onnx
 
-from onnx_conformance.cases.case import Case, Entry, Subject
+from onnx_conformance.cases.case import Case, DataSet, Entry, Precision, Subject
 from onnx_conformance.cases.models.graph import ModelGraph, Part
 from onnx_conformance.cases.models.walking import inline_external_data
 from onnx_conformance.cases.storage.model_files import read_model
 from onnx_conformance.cases.tolerance.propagation import container_tolerance, own_budgets
 from onnx_conformance.cases.tolerance.reference_case import case_expecting, part_case
-from onnx_conformance.cases.tolerance.widening import with_widest_budgets
+from onnx_conformance.cases.tolerance.trials import open_shapes
+from onnx_conformance.cases.tolerance.widening import widenings, with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput, blaming
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.values import Operand, Value
-from onnx_conformance.reports.output_folder import safe_name
-from onnx_conformance.reports.results import FAILING, Result, TracedNode
+from onnx_conformance.reports.results import FAILING, Result, Verdict, WholeModel
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.judging.judge import judge
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.graph_steps import GraphCandidate
-from onnx_conformance.runner.triage.reducer import Trial, reductions
+from onnx_conformance.runner.triage.reducer import Trial, reductions, try_out
+from onnx_conformance.runner.triage.tracing import Place, Tracing
+from onnx_conformance.runner.triage.visits import Visit, Visits
 
-CASES_FOLDER = "cases"
-_PHRASES = {"pass": "agrees within rounding", "disputed": "is disputed"}
+_PAST_LIMIT = "with its weights it is past the limit of 2 GiB"
+_TOO_WIDE = "rounding may go so far that a plainly wrong answer would pass too"
+_OPEN_SHAPE = "rounding can change the shapes of its values"
 
 
 @dataclass(frozen=True, slots=True)
 class Culprit:
+    place: Place
     nodes: Sequence[int]
     entry: Entry
     result: Result
@@ -40,8 +45,16 @@ class Culprit:
         return with_widest_budgets(self.entry.load(), self.result.get("precision"))
 
 
+def backend_outputs(
+    pipeline: Pipeline | None, model: onnx.ModelProto, inputs: Sequence[Value]
+) -> Sequence[Value]:
+    """For a node that the reference cannot run."""
+    answer = pipeline and pipeline.ask(model.SerializeToString(), [inputs])
+    return answer.by_data_set[0] if isinstance(answer, Outputs) else ()
+
+
 class Search:
-    """`trace`, `results` and `whole_model` fill in as `culprits` is consumed."""
+    """`tracing` fills in as `culprits` is consumed."""
 
     def __init__(
         self,
@@ -51,140 +64,203 @@ class Search:
         progress: Callable[[str], None],
     ) -> None:
         self._path, self._feeds, self._progress = path, feeds, progress
-        self._pipeline = pipeline
+        self._pipeline, self.tracing = pipeline, Tracing()
+        self._borrowed = False  # whether some values are the backend's own
         progress("running the whole model on the backend")
         self._whole_answer = self._run_whole()
         model = read_model(path)
         with blaming(path):
-            self.graph = ModelGraph(model, path.parent, self._backend_outputs)
+            self.graph = ModelGraph(model, path.parent, partial(backend_outputs, pipeline))
         self._given = self.graph.bind(feeds)
-        self.trace: list[TracedNode] = []
-        self.results: list[Result] = []
-        self.whole_model = ""
 
-    def _whole(self) -> onnx.ModelProto:
+    def _whole(self) -> bytes:
         """Read afresh each time, so that the weights are not held twice throughout."""
         model = read_model(self._path)
         inline_external_data(model, self._path.parent)
-        return model
-
-    def _ask(self, model: onnx.ModelProto, inputs: Sequence[Value]) -> Answer:
-        return self._pipeline.ask(model.SerializeToString(), [inputs])
-
-    def _backend_outputs(self, model: onnx.ModelProto, inputs: Sequence[Value]) -> Sequence[Value]:
-        answer = self._ask(model, inputs)
-        return answer.by_data_set[0] if isinstance(answer, Outputs) else ()
+        return bytes(model.SerializeToString())
 
     def _run_whole(self) -> Answer:
         if self._pipeline.spec.is_reference:
             return NoOutputs("unsupported", "the reference does not fuse nodes")
         try:
-            return self._ask(self._whole(), self._feeds)
+            return self._pipeline.ask(self._whole(), [self._feeds])
         except InvalidInput as error:  # too large for one message; damage is reported later
             return NoOutputs("unsupported", str(error))
 
     def culprits(self) -> Iterator[Culprit]:
-        graph, scope, is_clean = self.graph, dict(self._given), True
-        count = len(graph.nodes)
-        for index in graph.walk(range(count), scope, graph.output_names):
-            self._progress(f"judging node {index + 1} of {count}")
-            if graph.nodes[index].op_type != "Constant" and (culprit := self._judge(index, scope)):
-                is_clean = False
-                yield culprit
-        if is_clean:
+        scope = dict(self._given)
+        yield from self._judge_graph(Place(self.graph), scope)
+        if any(node["status"] in FAILING for node in self.tracing.nodes):
+            self.tracing.unjudged_whole("it holds a culprit")
+        elif self._pipeline.spec.is_reference and not self._borrowed:
+            self.tracing.whole = WholeModel(status="pass", message="the reference fuses no nodes")
+        else:
             yield from self._judge_whole(scope)
 
-    def _judge(self, index: int, scope: dict[str, Operand]) -> Culprit | None:
-        graph, node = self.graph, self.graph.nodes[index]
-        entry = TracedNode(index=index, name=node.name, op=node.op_type, status="unsupported")
-        self.trace.append(entry)
-        if reason := self._why_not_judged(index, scope):
-            entry["message"] = reason
-            return None
-        budgets = own_budgets(graph, index, scope)
-        computed = [scope[name] for name in budgets if graph.has_subgraph(index)]
-        least = container_tolerance(computed)
-        case = case_expecting(*graph.cut([index], scope), scope, budgets, least)
-        culprit = self._run(f"{index}_{node.op_type}_{node.name}", [index], case)
-        result = culprit.result
-        if result["status"] in ("unsupported", "error") and "unjudged" not in result:
-            # Within the model, a compiler works out shapes and axes before it meets the node.
-            folded = self._pipeline.run(culprit.entry, constants=True)
-            result = folded if folded["status"] == "pass" else result
-        if result["status"] == "error" and isinstance(self._whole_answer, Outputs):
-            entry["message"] = f"it runs within the model, but not alone: {result['message']}"
-            return None
-        self.results.append(result)
-        entry["status"], entry["case"] = result["status"], result["case"]
-        if result["status"] == "unsupported":
-            entry["message"] = result["message"]
-        elif result["status"] in ("pass", "mismatch"):
-            entry["error"] = result.get("budget_used", "0" if result["status"] == "pass" else "inf")
-        return culprit if result["status"] in FAILING else None
+    def _judge_graph(self, place: Place, scope: dict[str, Operand]) -> Iterator[Culprit]:
+        graph, visits = place.graph, Visits()
+        for index in graph.walk(graph.live_nodes, scope, graph.wanted, visits):
+            taken = visits.take()
+            if graph.nodes[index].op_type == "Constant" or self.tracing.has_failed(place, index):
+                continue
+            self._progress(f"judging {place.label([index])}, of {len(graph.nodes)} nodes")
+            for visit in taken:
+                yield from self._judge_graph(place.within(visit), dict(visit.given))
+            self._borrowed |= index in graph.unrunnable
+            if reason := self._why_not_judged(place, index, scope):
+                self.tracing.unjudged(place, index, reason)
+            elif culprit := self._judge(place, index, scope, taken):
+                yield culprit
 
-    def _why_not_judged(self, index: int, scope: Scope) -> str:
-        graph = self.graph
+    def _why_not_judged(self, place: Place, index: int, scope: Scope) -> str:
+        graph = place.graph
         if index in graph.unrunnable:
-            return f"the reference cannot run it ({graph.unrunnable[index].partition(': ')[2]})"
-        if not all(name in scope for name in graph.writes(index)):
+            return f"the reference cannot run it: {graph.unrunnable[index].partition(': ')[2]}"
+        if not graph.has_outputs(index, scope):
             return "it depends on a node that neither the reference nor the backend can run alone"
         if graph.has_subgraph(index) and graph.is_random(index):
             return "its subgraph draws random numbers"
-        return "" if graph.writes(index) else "it has no outputs"
+        if graph.is_control_flow(index) and self.tracing.holds_culprit(place, index):
+            return "it holds a culprit"
+        return "" if graph.can_cut([index], scope) else _PAST_LIMIT
 
-    def _run(self, name: str, nodes: Sequence[int], case: Case) -> Culprit:
-        subject = Subject.of(case.model)
-        entry = Entry(f"{CASES_FOLDER}/{safe_name(name)}", subject, lambda: case)
-        return Culprit(nodes, entry, self._pipeline.run(entry))
-
-    def _judge_whole(self, scope: Scope) -> Iterator[Culprit]:
-        graph, answer = self.graph, self._whole_answer
-        every = range(len(graph.nodes))
-        decided = [i for i in every if graph.random_values.isdisjoint(graph.writes(i))]
-        if reason := self._why_not_whole(scope, decided):
-            self.whole_model = f"not judged as a whole: {reason}"
-            return
-        self._progress("judging the whole model")
-        part = Part(graph, every, self._given, {name: scope[name] for name in graph.output_names})
-        posed = graph.skeleton, self._feeds
-        if has_draws := len(decided) < len(every):
-            part = part.only(decided)
-            answer = self._ask(*(posed := part.cut()))
-        answers = [(self._pipeline.spec, answer)]
-        case = part_case(part, *posed)
-        verdict = judge(case, answers, self._pipeline.precision)[0].verdict
-        if "unjudged" in verdict:
-            self.whole_model = f"not judged as a whole: {verdict['message']}"
-            return
-        if verdict["status"] not in FAILING:
-            phrase = _PHRASES.get(verdict["status"], "was declined")
-            self.whole_model = (
-                f"{'what is not random' if has_draws else 'the whole model'} {phrase}"
+    def _judge(
+        self, place: Place, index: int, scope: Scope, visits: Sequence[Visit]
+    ) -> Culprit | None:
+        graph, writes = place.graph, place.graph.writes(index)
+        culprit = self._alone(place, index, scope, writes)
+        if culprit.result["status"] != "pass" and not all(map(graph.is_read, writes)):
+            # All are asked for first, since one output may show what is right for another.
+            culprit = self._alone(place, index, scope, list(filter(graph.is_read, writes)))
+        result, message = culprit.result, culprit.result.get("message", "")
+        if result["status"] == "error" and isinstance(self._whole_answer, Outputs):
+            self.tracing.unjudged(
+                place, index, f"it runs within the model, but not alone: {message}"
             )
-            return
-        self.whole_model = "each node is right alone, but the whole model is not"
-        for trial in reductions(
-            Trial(GraphCandidate(part), case, answers, verdict), self._pipeline
+        elif result["status"] == "unsupported":
+            reason = _why_unjudged(result) or f"the backend declines it: {message}"
+            self.tracing.unjudged(place, index, reason, result)
+        elif result["status"] in FAILING and (inner := self._within(place, visits)):
+            self.tracing.unjudged(place, index, "it holds a culprit")
+            return inner
+        else:
+            self.tracing.judged(place, index, result)
+            return culprit if result["status"] in FAILING else None
+        return None
+
+    def _alone(self, place: Place, index: int, scope: Scope, outputs: Sequence[str]) -> Culprit:
+        graph, node = place.graph, place.graph.nodes[index]
+        posed = graph.cut([index], scope, outputs)
+        if graph.is_control_flow(index):
+            given = {name: scope[name] for name in graph.reads(index) if name in scope}
+            part = Part(graph, [index], given, {name: scope[name] for name in outputs})
+            case = self._showing_progress(part_case(part, *posed), place.label([index]))
+        else:
+            budgets = own_budgets(graph, index, scope)
+            computed = [scope[name] for name in outputs if graph.has_subgraph(index)]
+            case = case_expecting(*posed, scope, budgets, container_tolerance(computed))
+        culprit = self._run(place, f"{index}_{node.op_type}_{node.name}", [index], case)
+        if (
+            culprit.result["status"] in ("unsupported", "error")
+            and "unjudged" not in culprit.result
         ):
+            # Within the model, a compiler works out shapes and axes before it meets the node.
+            folded = self._pipeline.run(culprit.entry, constants=True)
+            return replace(culprit, result=folded) if folded["status"] == "pass" else culprit
+        return culprit
+
+    def _run(self, place: Place, name: str, nodes: Sequence[int], case: Case) -> Culprit:
+        entry = Entry(place.case_id(name), Subject.of(case.model), lambda: case)
+        return Culprit(place, nodes, entry, self._pipeline.run(entry))
+
+    def _showing_progress(self, case: Case, what: str) -> Case:
+        def widen(data: DataSet, precision: Precision | None) -> Iterator[DataSet]:
+            self._progress(f"measuring what rounding does to {what}")
+            for count, wider in enumerate(widenings(case, data, precision), 2):
+                yield wider
+                self._progress(f"measuring what rounding does to {what}: run {count}")
+
+        return case.judged_with(widen=widen)
+
+    def _within(self, place: Place, visits: Sequence[Visit]) -> Culprit | None:
+        """Nodes of a subgraph that fail together, even without the control flow around them."""
+        for visit in visits:
+            part = visit.part()
+            if not part.nodes or part.is_random:
+                continue
+            trial = try_out(GraphCandidate(part.only(part.nodes)), self._pipeline)
+            if trial and trial.verdict["status"] in FAILING:
+                culprit = self._narrowed(place.within(visit), trial)
+                if culprit.result["status"] in FAILING:
+                    self.tracing.together(culprit.place, culprit.nodes, culprit.result)
+                    return culprit
+        return None
+
+    def _narrowed(self, place: Place, first: Trial[GraphCandidate]) -> Culprit:
+        for trial in reductions(first, self._pipeline):
             nodes, case = trial.candidate.part.nodes, trial.case
             self._progress(f"narrowing: {len(nodes)} nodes left")
-        if len(nodes) == len(every):
-            case = replace(case, model_bytes=self._whole().SerializeToString())
-        culprit = self._run(f"subgraph_{nodes[0]}-{nodes[-1]}", nodes, case)
-        self.results.append(culprit.result)
-        if culprit.result["status"] == "disputed":  # which the model without weights cannot show
-            self.whole_model = "the whole model is disputed"
-            return
-        for entry in self.trace:
-            if entry["index"] in nodes:
-                entry["status"], entry["case"] = culprit.result["status"], culprit.entry.id
-        yield culprit
+        if case.model_bytes == self.graph.skeleton.SerializeToString():
+            case = replace(case, model_bytes=self._whole())
+        return self._run(place, f"subgraph_{nodes[0]}-{nodes[-1]}", nodes, case)
+
+    def _judge_whole(self, scope: Scope) -> Iterator[Culprit]:
+        graph, answer, tracing = self.graph, self._whole_answer, self.tracing
+        decided = [index for index in graph.live_nodes if not graph.is_random(index)]
+        if reason := self._why_not_whole(scope, decided):
+            return tracing.unjudged_whole(reason)
+        self._progress("judging the whole model")
+        results = {name: scope[name] for name in graph.output_names}
+        part = Part(graph, graph.live_nodes, self._given, results)
+        model, inputs = graph.skeleton, self._feeds
+        if has_draws := len(decided) < len(part.nodes):  # the reference's numbers become inputs
+            part = part.only(decided)
+            model, inputs = part.cut()
+            answer = self._pipeline.ask(model.SerializeToString(), [inputs])
+        answers = [(self._pipeline.spec, answer)]
+        case = self._showing_progress(part_case(part, model, inputs), "the whole model")
+        verdict = judge(case, answers, self._pipeline.precision)[0].verdict
+        may_be_size = verdict.get("difference") == "shape" or (
+            has_draws and verdict["status"] == "error"
+        )
+        if may_be_size and open_shapes(part, self._pipeline.precision):
+            return tracing.unjudged_whole(_OPEN_SHAPE)
+        if verdict["status"] in FAILING:
+            culprit = self._narrowed(
+                Place(graph), Trial(GraphCandidate(part), case, answers, verdict)
+            )
+            # Another reading shows only now, since the model without weights cannot be rerun.
+            if culprit.result["status"] != "disputed":
+                message = "each node is right alone, but the whole model is not"
+                tracing.whole = WholeModel(status=verdict["status"], message=message)
+                tracing.together(culprit.place, culprit.nodes, culprit.result)
+                yield culprit
+                return None
+            verdict = culprit.result
+        return self._conclude(verdict, has_draws)
+
+    def _conclude(self, verdict: Verdict, has_draws: bool) -> None:
+        if verdict["status"] == "unsupported":
+            self.tracing.unjudged_whole(_why_unjudged(verdict) or verdict["message"])
+        elif self._borrowed:
+            self.tracing.unjudged_whole("some of its expected values are the backend's own")
+        else:
+            phrase = "agrees within rounding" if verdict["status"] == "pass" else "is disputed"
+            given = ", given the same random numbers" if has_draws else ""
+            message = f"the whole model {phrase}{given}"
+            self.tracing.whole = WholeModel(status=verdict["status"], message=message)
 
     def _why_not_whole(self, scope: Scope, decided: Sequence[int]) -> str:
         if isinstance(answer := self._whole_answer, NoOutputs) and answer.status == "unsupported":
             return answer.message
-        if any(node["status"] == "disputed" for node in self.trace):
+        if any(node["status"] == "disputed" for node in self.tracing.nodes):
             return "the backend reads an open rule otherwise than the reference"
         if not all(name in scope for name in self.graph.output_names):
             return "its outputs could not be computed node by node"
-        return "" if decided or not self.graph.nodes else "all of it is random"
+        return "" if decided or not self.graph.live_nodes else "all of it is random"
+
+
+def _why_unjudged(verdict: Verdict) -> str:
+    if "unjudged" not in verdict:
+        return ""
+    return _OPEN_SHAPE if verdict["message"].endswith("its shape") else _TOO_WIDE

@@ -1,4 +1,4 @@
-"""Find the nodes of a model that a backend gets wrong.
+"""Find the nodes of a model that a backend gets wrong, or that a model tool has changed.
 
 Each node is judged on the same inputs as the reference had, so inherited error blames nobody.
 If all are right alone but the model is not, it is narrowed to the smallest part that diverges.
@@ -7,10 +7,12 @@ Exits with 0 if the model is clean, 1 on a divergence and 2 on a usage error.
 
 import argparse
 import shlex
+import shutil
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from onnx_conformance.cases.storage.data_sets import read_inputs
@@ -20,22 +22,23 @@ from onnx_conformance.kernels.errors import blaming, require
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.reports.folder import PAGE_FILE, write_report
 from onnx_conformance.reports.output_folder import new_folder
-from onnx_conformance.reports.results import SCHEMA_VERSION, Result, Run, now
-from onnx_conformance.reports.text import printable, status_phrase
+from onnx_conformance.reports.results import FAILING, SCHEMA_VERSION, Run, Trace, now
+from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
 from onnx_conformance.runner.environment import environment
 from onnx_conformance.runner.pytest_ids import case_id
+from onnx_conformance.runner.triage import summary
+from onnx_conformance.runner.triage.against import Comparison
 from onnx_conformance.runner.triage.inputs import seeded_inputs, stored_inputs
-from onnx_conformance.runner.triage.locate import CASES_FOLDER, Search
+from onnx_conformance.runner.triage.locate import Search, backend_outputs
 from onnx_conformance.runner.triage.reproducer import write_reproducer
-
-_LISTED = 12
+from onnx_conformance.runner.triage.tracing import CASES_FOLDER, Tracing, operation_count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model file or a case folder")
-    add_backend(parser)
+    add_backend(parser, required=False)
     add_output(parser, "a new or empty folder, for the culprits and the report")
     parser.add_argument(
         "--inputs",
@@ -53,6 +56,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the size of a symbolic dimension, for seeded inputs (repeatable)",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="for seeded inputs (default: 0)")
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="MODEL",
+        help="the model that it was made from: compare the two, both on the reference. "
+        "--backend then only runs the operators that the reference lacks",
+    )
+    parser.add_argument("--strict", action="store_true", help="exit with 1 if anything is unjudged")
 
 
 def _dimension(text: str) -> tuple[str, int]:
@@ -69,7 +80,9 @@ class _Progress:
         self._is_terminal, self._last = sys.stderr.isatty(), float("-inf")
 
     def __call__(self, text: str) -> None:
+        text = printable(" ".join(text.split()))
         if self._is_terminal:
+            text = text[: shutil.get_terminal_size().columns - 1]
             print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
         elif text and time.monotonic() - self._last > 3:
             self._last = time.monotonic()
@@ -77,14 +90,23 @@ class _Progress:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path = model_path(arguments.model) if arguments.model.is_dir() else arguments.model
-    progress, lines = _Progress(), list[str]()
+    require(arguments.backend or arguments.against, "give --backend=NAME or --against=MODEL")
+    with new_folder(arguments.output) as draft:
+        lines, tracing = (
+            _compare(arguments, draft) if arguments.against else _search(arguments, draft)
+        )
+    has_failed = any(each["status"] in FAILING for each in (tracing.whole, *tracing.nodes))
+    if arguments.strict and not has_failed and not tracing.is_complete:
+        has_failed, lines = True, [*lines, "It fails with --strict, since not all was judged."]
+    print(printable("\n".join([*lines, f"report: {arguments.output / PAGE_FILE}"])))
+    return int(has_failed)
+
+
+def _search(arguments: argparse.Namespace, draft: Path) -> tuple[list[str], Tracing]:
+    path, progress, culprits = _model_file(arguments.model), _Progress(), list[str]()
     # The reference cannot be judged by itself, so it alone needs its oracle.
     oracle = None if BackendSpec.parse(arguments.backend).is_reference else "none"
-    with (
-        start_pipeline(arguments, oracle) as pipeline,
-        new_folder(arguments.output) as draft,
-    ):
+    with start_pipeline(arguments, oracle) as pipeline:
         feeds, origin = _inputs(path, arguments)
         search = Search(path, feeds, pipeline, progress)
         with blaming(f"{path} on {origin}"):
@@ -99,25 +121,67 @@ def run(arguments: argparse.Namespace) -> int:
                     subject=entry.subject,
                 )
                 result["rerun"] = _rerun(arguments, case_id(pipeline.spec.name, entry.id))
-                lines.append(_culprit_line(search, culprit.nodes, result))
+                culprits.append(summary.culprit_line(culprit))
         progress("")
-        if not lines and not any(node["status"] in ("pass", "disputed") for node in search.trace):
-            raise BackendError("\n".join(["no node could be judged", *_unjudged_lines(search)]))
-        report = Run(
-            schema_version=SCHEMA_VERSION,
-            date=now(),
-            command=shlex.join(["onnx-conformance", *sys.argv[1:]]),
-            complete=True,
-            planned=len(search.results),
-            environment=environment()
-            | ({"precision": pipeline.precision} if pipeline.precision else {}),
-            backends=pipeline.versions(),
-            trace={"model": str(path), "backend": pipeline.spec.name, "nodes": search.trace},
-            results=search.results,
-        )
-        write_report(report, draft)
-    print(printable("\n".join(_summary(arguments, search, lines, origin))))
-    return int(bool(lines))
+        tracing = search.tracing
+        trace = Trace(model=str(path), backend=pipeline.spec.name, nodes=tracing.nodes)
+        trace["idle"] = operation_count(search.graph) - len(trace["nodes"])
+        _write(arguments, draft, trace, tracing, pipeline.versions())
+    lines = [
+        *summary.culprit_lines(culprits, trace),
+        *summary.coverage_lines(trace, tracing.results, origin),
+        *([f"rerun: {_rerun(arguments)}"] if culprits else ()),
+    ]
+    return lines, tracing
+
+
+def _compare(arguments: argparse.Namespace, draft: Path) -> tuple[list[str], Tracing]:
+    path, original = paths = _model_file(arguments.model), _model_file(arguments.against)
+    progress, (feeds, origin) = _Progress(), _inputs(path, arguments)
+    with ExitStack() as stack:
+        pipeline = None
+        if arguments.backend:
+            pipeline = stack.enter_context(start_pipeline(arguments, "none"))
+            pipeline.versions()
+        fallback = partial(backend_outputs, pipeline)
+        comparison = Comparison(paths, feeds, fallback, arguments.precision, progress)
+        found, tracing = comparison.differences(), comparison.tracing
+    progress("")
+    trace = Trace(model=str(path), backend=path.name, against=str(original), nodes=tracing.nodes)
+    _write(arguments, draft, trace, tracing, {path.name: f"ref {version('onnx-conformance')}"})
+    lines = summary.difference_lines(found, trace)
+    return [*lines, *summary.coverage_lines(trace, tracing.results, origin)], tracing
+
+
+def _write(
+    arguments: argparse.Namespace,
+    draft: Path,
+    trace: Trace,
+    tracing: Tracing,
+    versions: dict[str, str],
+) -> None:
+    nodes, results = trace["nodes"], tracing.results
+    is_unjudged = all(node["status"] == "unsupported" for node in nodes)
+    if is_unjudged and tracing.whole["status"] not in FAILING:
+        raise BackendError("\n".join(["no node could be judged", *summary.unjudged_lines(nodes)]))
+    trace["whole"] = tracing.whole
+    precision = {"precision": arguments.precision} if arguments.precision else {}
+    report = Run(
+        schema_version=SCHEMA_VERSION,
+        date=now(),
+        command=shlex.join(["onnx-conformance", *sys.argv[1:]]),
+        complete=True,
+        planned=len(results),
+        environment=environment() | precision,
+        backends=versions,
+        trace=trace,
+        results=results,
+    )
+    write_report(report, draft)
+
+
+def _model_file(path: Path) -> Path:
+    return model_path(path) if path.is_dir() else path
 
 
 def _inputs(path: Path, arguments: argparse.Namespace) -> tuple[list[Value], str]:
@@ -142,45 +206,3 @@ def _rerun(arguments: argparse.Namespace, *test_ids: str) -> str:
     )
     backend = f"--backend={arguments.backend}"
     return shlex.join(["pytest", backend, cases, *precision, *retry, *test_ids])
-
-
-def _culprit_line(search: Search, nodes: Sequence[int], result: Result) -> str:
-    labels = [f"#{index} {search.graph.steps[index].label}" for index in nodes]
-    named = " + ".join(labels if len(labels) <= 6 else [*labels[:5], f"{len(labels) - 5} more"])
-    used = f", {result['budget_used']} times the budget" if "budget_used" in result else ""
-    message = result.get("message", "it diverged once, but not when run again").partition("\n")[0]
-    return f"  {named}: {status_phrase(result)}{used}; {message[:200]}"
-
-
-def _summary(
-    arguments: argparse.Namespace, search: Search, culprits: Sequence[str], origin: str
-) -> Iterator[str]:
-    count = len(culprits)
-    heading = f"{count} culprit{'s' * (count > 1)}" if count else "No divergence"
-    yield f"{heading} on {arguments.backend}{':' if count else '.'}"
-    yield from culprits[:_LISTED]
-    if count > _LISTED:
-        yield f"  and {count - _LISTED} more, in the report"
-    judged = sum(node["status"] != "unsupported" for node in search.trace)
-    whole = f"; {search.whole_model}" if search.whole_model else ""
-    yield f"Judged {judged} of {len(search.trace)} nodes on {origin}{whole}."
-    yield from _unjudged_lines(search)
-    disputed = (each for each in search.results if each["status"] == "disputed")
-    yield from dict.fromkeys(f"  disputed: {each['op']}: {each['message']}" for each in disputed)
-    if count:
-        yield f"rerun: {_rerun(arguments)}"
-    yield f"report: {arguments.output / PAGE_FILE}"
-
-
-def _unjudged_lines(search: Search) -> Iterator[str]:
-    groups = defaultdict[str, list[int]](list)
-    for position, node in enumerate(search.trace):
-        if node["status"] == "unsupported":
-            groups[node["op"]].append(position)
-    for op, positions in list(groups.items())[:_LISTED]:
-        first = search.trace[positions[0]]
-        more = f" and {len(positions) - 1} more" if len(positions) > 1 else ""
-        reason = " ".join(first.get("message", "").split())[:160]
-        yield f"  not judged: #{first['index']} {op} {first['name']!r}{more}: {reason}"
-    if len(groups) > _LISTED:
-        yield f"  and nodes of {len(groups) - _LISTED} more operators, in the report"

@@ -1,28 +1,13 @@
+import os
+
 import numpy as np
 import onnx
 import pytest
-from commands import read_run, run_command, run_pytest
+from commands import run_pytest
+from locating import culprits, locate, parsed, save
 from nodes import normal
 
 ERF_IS_TANH = "planted,op=Erf,becomes=Tanh"
-
-
-def save(folder, graph, weights=None, **options):
-    header = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1, "local": 1]>'
-    model = onnx.parser.parse_model(f"{header} g {graph}")
-    for name, array in (weights or {}).items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
-    onnx.save(model, folder / "model.onnx", **options)
-
-
-def locate(folder, backend, *options, code=0):
-    arguments = ("model.onnx", f"--backend={backend}", "--output=out", *options)
-    return run_command(folder, "locate", *arguments, code=code)
-
-
-def culprits(folder):
-    nodes = read_run(folder / "out")["trace"]["nodes"]
-    return [(n["index"], n["op"]) for n in nodes if n["status"] not in ("pass", "unsupported")]
 
 
 @pytest.fixture
@@ -85,6 +70,56 @@ def test_a_vendor_operator_is_named_and_the_rest_is_judged(tmp_path):
     assert culprits(tmp_path) == [(1, "Erf")]
 
 
+def test_what_was_taken_from_the_backend_is_not_said_to_agree(tmp_path):
+    save(tmp_path, "(float[9] x) => (float[9] y) {r = Relu(x)  y = com.microsoft.SampleOp(r)}")
+    output = locate(tmp_path, "onnxruntime")
+    assert output.startswith("No divergence on onnxruntime in the nodes that were judged.")
+    assert "Judged 1 of 2 nodes on seeded inputs; not judged as a whole" in output
+    assert "agree" not in output
+    assert "fails with --strict" in locate(tmp_path, "onnxruntime", "--strict", code=1, output="b")
+
+
+@pytest.mark.parametrize(("output", "found"), [(1, []), (0, [(0, "Split")])])
+def test_an_output_that_nothing_reads_is_no_culprit(tmp_path, output, found):
+    save(
+        tmp_path,
+        """(float[8] x) => (float[4] y) {a, unread = Split<num_outputs = 2>(x)
+            also_unread, other = Split<num_outputs = 2>(unread)  y = Exp(a)}""",
+    )
+    backend = f"planted,op=Split,scales=2,output={output}"
+    assert "not counted: 1 more" in locate(tmp_path, backend, code=len(found))
+    assert culprits(tmp_path) == found
+
+
+def test_a_model_past_the_size_of_a_message_is_judged_node_by_node(tmp_path):
+    """Its 2.2 GB are a sparse file, and nearly all in a branch that is not taken."""
+    model = parsed(
+        """(int64[1] i) => (float[1, 1024] y) <bool c = {1}> {
+            y = If(c) <then_branch = t () => (float[1, 1024] r) {g = Gather(w, i)  r = Erf(g)},
+                       else_branch = e () => (float[1, 1024] s) {s = Gather(w, i)}>}"""
+    )
+    with (tmp_path / "weights").open("wb") as file:
+        file.write(normal(0, (16, 1024)).tobytes())
+        file.truncate((540_000 + 16) * 4096 + 4096)
+
+    def add(graph, name, rows, first):
+        tensor = graph.initializer.add(name=name, data_type=1, dims=[rows, 1024], data_location=1)
+        tensor.external_data.add(key="location", value="weights")
+        tensor.external_data.add(key="offset", value=str(first * 4096))
+
+    taken, other = (each.g for each in model.graph.node[0].attribute)
+    add(taken, "w", 16, 0)
+    add(other, "w", 540_000, 16)
+    add(model.graph, "last", 1, 540_016)
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    output = locate(tmp_path, "onnxruntime")
+    assert "Judged 2 of 3 nodes on seeded inputs; not judged as a whole: with its data" in output
+    assert "not judged: #0 If '': with its weights it is past the limit of 2 GiB" in output
+    assert "#0 If > then_branch > #1 Erf" in locate(tmp_path, ERF_IS_TANH, code=1, output="b")
+    os.truncate(tmp_path / "weights", 2**31)
+    assert "weights holds 0 of its 4096 bytes" in locate(tmp_path, "ref", code=2, output="c")
+
+
 def test_functions_subgraphs_sequences_and_random_nodes_raise_no_alarm(tmp_path):
     save(
         tmp_path,
@@ -96,7 +131,11 @@ def test_functions_subgraphs_sequences_and_random_nodes_raise_no_alarm(tmp_path)
             draws = RandomNormalLike(x)  noisy = Add(draws, b)}
         <domain: "local", opset_import: ["": 20]> Twice (x) => (y) {h = Tanh(x)  y = Tanh(h)}""",
     )
-    assert "Judged 6 of 6 nodes" in locate(tmp_path, "onnxruntime")
+    np.savez(tmp_path / "inputs.npz", x=normal(0, 50), c=True)
+    output = locate(tmp_path, "onnxruntime", "--inputs=inputs.npz", "--strict")
+    assert "Judged 8 of 8 nodes" in output
+    assert "the whole model agrees within rounding, given the same random numbers" in output
+    assert "not counted: 1 more that did not run" in output
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,90 @@
+"""The initializers that a model keeps in other files, read only while they are needed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
+
+import onnx
+
+from onnx_conformance.cases.models.walking import (
+    graphs_of,
+    stored_size,
+    subgraphs,
+    with_inner_nodes,
+)
+from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.tensor import Tensor
+
+
+class ExternalWeights:
+    """It takes them out of the model, and leaves an empty initializer of its graph for each."""
+
+    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
+        self._folder = folder
+        self._protos: dict[str, onnx.TensorProto] = {}
+        if folder is None:
+            return
+        _hoist(model)
+        for proto in filter(_is_external, model.graph.initializer):
+            self._protos[proto.name] = deepcopy(proto)
+            proto.CopyFrom(onnx.TensorProto(name=proto.name, data_type=proto.data_type, dims=[0]))
+        # A file that is missing or cut short shows now, and not after a long run.
+        last = {_entries(each).get("location"): each for each in self._in_order()}
+        for proto in last.values():
+            Tensor.from_proto(proto, folder)
+
+    def _in_order(self) -> list[onnx.TensorProto]:
+        return sorted(self._protos.values(), key=lambda x: _entries(x).get("offset", "").zfill(20))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._protos
+
+    def read(self, name: str) -> Array:
+        return Tensor.from_proto(self._protos[name], self._folder).numpy()
+
+    def byte_size(self, name: str) -> int:
+        return stored_size(self._protos[name])
+
+
+def _is_external(proto: onnx.TensorProto) -> bool:
+    return proto.data_location == onnx.TensorProto.EXTERNAL
+
+
+def _entries(proto: onnx.TensorProto) -> dict[str, str]:
+    return {entry.key: str(entry.value) for entry in proto.external_data}
+
+
+def _hoist(model: onnx.ModelProto) -> None:
+    """Move those of subgraphs to the main graph. Two branches may use the same name."""
+    definitions = Counter(name for graph in graphs_of(model) for name in _defined(graph))
+    nodes = list(with_inner_nodes(model.graph.node))
+    for graph in (graph for node in nodes for graph in subgraphs(node)):
+        inputs = {info.name for info in graph.input}
+        for position, proto in reversed(list(enumerate(graph.initializer))):
+            if not _is_external(proto) or proto.name in inputs:
+                continue
+            name = proto.name
+            while definitions[name] > (name == proto.name):
+                name += "_"
+            definitions[name] += name != proto.name
+            _rename(graph, proto.name, name)
+            model.graph.initializer.append(proto)
+            model.graph.initializer[-1].name = name
+            del graph.initializer[position]
+
+
+def _defined(graph: onnx.GraphProto) -> Iterator[str]:
+    yield from {*(x.name for x in graph.input), *(x.name for x in graph.initializer)}
+    yield from (name for node in graph.node for name in node.output)
+
+
+def _rename(graph: onnx.GraphProto, old: str, new: str) -> None:
+    for node in graph.node if old != new else ():
+        node.input[:] = [new if name == old else name for name in node.input]
+        for inner in subgraphs(node):
+            if old not in _defined(inner):
+                _rename(inner, old, new)
+    for info in graph.output:
+        if info.name == old:
+            info.name = new
