@@ -1,6 +1,6 @@
-"""Time `locate` on MiniLM beside one run of the same model on the reference, as whole processes.
+"""Time `locate` beside one run of the same model on the reference, as whole processes.
 
-It downloads Xenova/all-MiniLM-L6-v2, and needs the extra `real-models`.
+The models are those of tests/support/shipped_models.py, and `large`: 2.5 GB of external weights.
 """
 
 import argparse
@@ -9,37 +9,67 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
+import onnx
+from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_value_info
 from suites import measure
 
+sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
+from shipped_models import shipped
+
+MODELS = (
+    *("minilm", "minilm_optimised", "minilm_float16", "minilm_quantised", "resnet_qdq"),
+    *("resnet_qlinear", "decoder", "loop", "piper", "kokoro", "large"),
+)
 ONE_RUN = """
 import sys, numpy, onnx
 from onnx_conformance.kernels import backend
-backend.prepare(onnx.load(sys.argv[1])).run(dict(numpy.load("inputs.npz")))
+backend.prepare(onnx.load(sys.argv[1])).run(dict(numpy.load(sys.argv[2])))
 """
+WIDTH, LAYERS = 4096, 38
+
+
+def write_large(folder: Path) -> Path:
+    rng, nodes, weights = np.random.default_rng(0), [], []
+    with (folder / "weights").open("wb") as file:
+        for layer in range(LAYERS):
+            weight = onnx.TensorProto(name=f"w{layer}", data_type=1, dims=[WIDTH, WIDTH])
+            weight.data_location = onnx.TensorProto.EXTERNAL
+            entries = {"location": "weights", "offset": file.tell(), "length": 4 * WIDTH**2}
+            for key, value in entries.items():
+                weight.external_data.add(key=key, value=str(value))
+            file.write((rng.standard_normal((WIDTH, WIDTH), np.float32) / 48).tobytes())
+            weights.append(weight)
+            nodes.append(make_node("MatMul", [f"h{layer}", weight.name], [f"m{layer}"]))
+            nodes.append(make_node("Tanh", [f"m{layer}"], [f"h{layer + 1}"]))
+    first, last = (make_tensor_value_info(f"h{layer}", 1, [16, WIDTH]) for layer in (0, LAYERS))
+    graph = make_graph(nodes, "large", [first], [last], weights)
+    model = make_model(graph, ir_version=10, opset_imports=[make_opsetid("", 20)])
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    np.savez(folder / "inputs.npz", h0=rng.standard_normal((16, WIDTH), np.float32))
+    return folder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS, metavar="MODEL")
     parser.add_argument("--backend", default="onnxruntime")
-    parser.add_argument("--tokens", type=int, default=128)
     arguments = parser.parse_args()
-    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    tokens = np.random.default_rng(0).integers(1000, 30000, (1, arguments.tokens))
-    ones = np.ones_like(tokens)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        np.savez(
-            folder / "inputs.npz", input_ids=tokens, attention_mask=ones, token_type_ids=0 * ones
+    program = str(Path(sys.executable).with_name("onnx-conformance"))
+    print("| Model | One run on `ref` | `locate` | Time | CPU time | Memory |\n" + "|---" * 6 + "|")
+    for name in arguments.models:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            source = write_large(folder) if name == "large" else shipped(name)
+            model, inputs = str(source / "model.onnx"), str(source / "inputs.npz")
+            once = measure([sys.executable, "-c", ONE_RUN, model, inputs], folder, runs=2)
+            options = [f"--backend={arguments.backend}", f"--inputs={inputs}", "--output=out"]
+            located = measure([program, "locate", model, *options], folder)
+        costs = (f"{each.cpu_seconds:.1f} s, {each.peak_mb:,.0f} MB" for each in (once, located))
+        ratios = (
+            f"{getattr(located, key) / getattr(once, key):.1f}"
+            for key in ("seconds", "cpu_seconds", "peak_mb")
         )
-        once = measure([sys.executable, "-c", ONE_RUN, model], folder, runs=3)
-        program = str(Path(sys.executable).with_name("onnx-conformance"))
-        options = [f"--backend={arguments.backend}", "--inputs=inputs.npz", "--output=out"]
-        located = measure([program, "locate", model, *options], folder)
-    print(f"one run on ref: {once.seconds:.2f} s, {once.peak_mb:.0f} MB")
-    print(f"locate: {located.seconds:.2f} s, {located.peak_mb:.0f} MB in its largest process")
-    time, memory = located.seconds / once.seconds, located.peak_mb / once.peak_mb
-    print(f"ratio: {time:.1f} times the time, {memory:.1f} times the memory")
+        print("|", " | ".join([f"`{name}`", *costs, *ratios]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ GROWTH = 10
 class Cost:
     seconds: float
     peak_mb: float  # of the largest process
+    cpu_seconds: float
 
 
 def measure(command: list[str], folder: Path, runs: int = 1) -> Cost:
@@ -59,7 +60,8 @@ def measure(command: list[str], folder: Path, runs: int = 1) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
         if (code := os.waitstatus_to_exitcode(status)) not in (0, 1):
             sys.exit(f"{command} exited with {code}")
-        costs.append(Cost(time.perf_counter() - start, usage.ru_maxrss / 1024))
+        seconds, cpu_seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+        costs.append(Cost(seconds, usage.ru_maxrss / 1024, cpu_seconds))
     return min(costs)
 
 

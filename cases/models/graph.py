@@ -104,6 +104,9 @@ class Graph:
     def writes(self, index: int) -> list[str]:
         return [name for name in self.steps[index].outputs if name]
 
+    def readers(self, name: str) -> list[int]:
+        return self._readers.get(name, [])
+
     def is_read(self, name: str) -> bool:
         return name in self.wanted or name in self._readers
 
@@ -135,7 +138,7 @@ class Graph:
         outputs = [
             name
             for name in written
-            if name in self.wanted or not inside.issuperset(self._readers.get(name, ()))
+            if name in self.wanted or not inside.issuperset(self.readers(name))
         ]
         internal = set(written)
         return [name for name in read if name not in internal], outputs or written

@@ -39,7 +39,17 @@ def _may_jump(node: onnx.NodeProto) -> bool:
 
 
 def may_flip(part: Part) -> bool:
-    return any(map(_may_jump, part.operations()))
+    """Most casts and comparisons are of shapes, which only a run can tell."""
+    if not any(map(_may_jump, part.operations())):
+        return False
+    found = []
+
+    def note(graph: Graph, index: int, scope: Scope) -> None:
+        inputs = jumping_inputs(graph, index, scope).values()
+        found.append(any(map(_is_float, inputs)))
+
+    part.rerun(note)
+    return any(found)
 
 
 def picks_indices(part: Part) -> bool:

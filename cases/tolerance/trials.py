@@ -59,7 +59,7 @@ def propagated_budgets(part: Part, precision: Precision | None) -> Iterator[Budg
         if isinstance(x, np.ndarray) and x.dtype != object and x.size
     }
     runs = _Runs(part, precision)
-    for trial in (*_NATURAL, *(_FORCED if flips.may_flip(part) else ())):
+    for trial in _trials(part):
         results = runs.results(trial)
         with np.errstate(all="ignore"):
             for name, spread in spreads.items():
@@ -69,10 +69,15 @@ def propagated_budgets(part: Part, precision: Precision | None) -> Iterator[Budg
             yield least | widened
 
 
+def _trials(part: Part) -> Iterator[_Trial]:
+    yield from _NATURAL
+    yield from _FORCED if flips.may_flip(part) else ()
+
+
 def open_shapes(part: Part, precision: Precision | None) -> set[str]:
     """The results whose shapes rounding can change, by a flip that becomes a size."""
     runs = _Runs(part, precision)
-    for trial in _FORCED if flips.may_flip(part) and not part.is_random else ():
+    for trial in _FORCED if not part.is_random and flips.may_flip(part) else ():
         results = runs.results(trial)
         if names := {
             x for x in part.results if describe(results.get(x)) != describe(part.results[x])

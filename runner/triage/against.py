@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -186,17 +186,18 @@ class Comparison:
     def _blame(
         self, places: tuple[Place, Place], pairing: Pairing, stretch: _Stretch, right: set[int]
     ) -> list[Difference]:
-        """Nodes that also lead to a right value are no part of it."""
+        """Nodes that also lead to a right value, or to an earlier wrong one, are no part of it."""
         place, last = places[0], pairing.changed.writers[stretch.name]
         if self.tracing.has_failed(place, last):
             return []
-        nodes = [index for index in stretch.changed.nodes if index not in right or index == last]
+        own = (index for index in stretch.changed.nodes if index not in right or index == last)
+        nodes = [index for index in own if not self.tracing.has_failed(place, index)]
         self._note(place, pairing, stretch, nodes)
-        labels = (
-            each.label(_operations(each.graph, chosen))
-            for each, chosen in zip(places, (nodes, stretch.original.nodes), strict=True)
+        label = place.label(_worth_naming(place.graph, nodes))
+        theirs = places[1].label(
+            _worth_naming(places[1].graph, stretch.original.nodes), names=False
         )
-        return [Difference(next(labels), next(labels), stretch.own_error, stretch.result)]
+        return [Difference(label, theirs, stretch.own_error, stretch.result)]
 
     def _within(self, places: tuple[Place, Place], stretch: _Stretch) -> list[Difference]:
         """If it is one control flow node in both models: in the first run of it that differs."""
@@ -227,11 +228,12 @@ def _case(original: Part, name: str, actual: Operand) -> Case:
     nodes = [original.graph.nodes[index] for index in original.nodes]
     graph = onnx.GraphProto(node=nodes, output=[onnx.ValueInfoProto(name=name)])
     case = part_case(original, onnx.ModelProto(graph=graph), ())
+    has_flips = cache(partial(may_flip, original))
 
     def widen(data: DataSet, precision: Precision | None) -> Iterator[DataSet]:
         for wider in widenings(case, data, precision):
             yield wider
-            if wider.budgets and (budget := wider.budgets[0]) and not may_flip(original):
+            if wider.budgets and (budget := wider.budgets[0]) and not has_flips():
                 error = as_number(np.asarray(actual)) - as_number(
                     np.asarray(original.results[name])
                 )
@@ -254,6 +256,13 @@ def _visits(part: Part) -> list[Visit]:
 
 def _operations(graph: Graph, nodes: Sequence[int]) -> list[int]:
     return [index for index in nodes if graph.nodes[index].op_type != "Constant"] or list(nodes)
+
+
+def _worth_naming(graph: Graph, nodes: Sequence[int]) -> list[int]:
+    """Not those that only unpack weights."""
+    unpacking = (i for i in nodes if graph.nodes[i].op_type == "DequantizeLinear")
+    weights = {index for index in unpacking if graph.constants.issuperset(graph.writes(index))}
+    return _operations(graph, [index for index in nodes if index not in weights] or nodes)
 
 
 def _why_unpaired(side: Side, index: int) -> str:

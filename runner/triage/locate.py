@@ -103,7 +103,9 @@ class Search:
             taken = visits.take()
             if graph.nodes[index].op_type == "Constant" or self.tracing.has_failed(place, index):
                 continue
-            self._progress(f"judging {place.label([index])}, of {len(graph.nodes)} nodes")
+            self._progress(
+                f"judging node {index + 1} of {len(graph.nodes)}: {place.label([index])}"
+            )
             for visit in taken:
                 yield from self._judge_graph(place.within(visit), dict(visit.given))
             self._borrowed |= index in graph.unrunnable

@@ -89,6 +89,7 @@ class Pairing:
         }
         pairs |= {x: y for x, y in outputs.items() if x in changed.values and y in original.values}
         self.pairs = pairs
+        self._pair_past_quantisers()
         self._pair_by_values()
         self.pairs = {name: self.pairs[name] for name in changed.values if name in self.pairs}
         self._drop_namesakes()
@@ -123,6 +124,14 @@ class Pairing:
                 self._errors[key] = math.inf
         return self._errors[key]
 
+    def _pair_past_quantisers(self) -> None:
+        """A quantiser may have taken over a Relu or a Clip, and its name with it."""
+        for name in self.pairs.keys() - self._outputs.keys():
+            later = _dequantised(self.changed.graph, name)
+            is_new = later in self.changed.values and later not in self.pairs
+            if is_new and not _dequantised(self.original.graph, name):
+                self.pairs[later] = self.pairs.pop(name)
+
     def _pair_by_values(self) -> None:
         """Values that are each other's nearest, unless a name gives nearly as good a match."""
         groups = defaultdict[tuple[int, ...], tuple[list[str], list[str]]](lambda: ([], []))
@@ -139,7 +148,7 @@ class Pairing:
                 name, twin, distance = names[row], twins[column], distances[row, column]
                 if distances[:, column].argmin() != row or distance > _FARTHEST_MATCH:
                     continue
-                rivals = {x for x in (name, twin) if self.pairs.get(x) == x}
+                rivals = {x for x, y in self.pairs.items() if x == name or y == twin}
                 if all(self.total_error(x) > _CLEARLY * distance + _NOISE for x in rivals):
                     self.pairs = {x: y for x, y in self.pairs.items() if x not in rivals}
                     self.pairs[name] = twin
@@ -227,6 +236,16 @@ def _distances(rows: Array, columns: Array) -> Array:
     sizes = np.linalg.norm(columns, axis=1)
     found = np.array([np.linalg.norm(columns - row, axis=1) for row in rows])
     return np.where(np.ptp(columns, axis=1) > 0, found / np.where(sizes, sizes, 1), np.inf)
+
+
+def _dequantised(graph: Graph, name: str) -> str:
+    """What the value becomes, if it is only quantised and dequantised."""
+    for op in ("QuantizeLinear", "DequantizeLinear"):
+        readers = [graph.nodes[index] for index in graph.readers(name)]
+        if not readers or any((node.op_type, node.input[0]) != (op, name) for node in readers):
+            return ""
+        name = readers[-1].output[0]
+    return name
 
 
 def _grid_of(graph: Graph, index: int, scope: Scope) -> dict[str, tuple[Array, Array]]:

@@ -37,8 +37,9 @@ class Place:
         way = "".join(f"{each['index']}_{each['graph']}_" for each in self.path)
         return f"{CASES_FOLDER}/{safe_name(way + name)}"
 
-    def label(self, nodes: Sequence[int]) -> str:
-        labels = [f"#{index} {self.graph.steps[index].label}" for index in nodes]
+    def label(self, nodes: Sequence[int], *, names: bool = True) -> str:
+        steps, protos = self.graph.steps, self.graph.nodes
+        labels = [f"#{i} {steps[i].label if names else protos[i].op_type}" for i in nodes]
         if len(labels) > _MOST_NAMED:
             labels[_MOST_NAMED - 1 :] = [f"{len(labels) - _MOST_NAMED + 1} more"]
         return path_phrase(self.path) + " + ".join(labels)

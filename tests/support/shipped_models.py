@@ -160,10 +160,7 @@ def loop(path):
             state = torch.zeros_like(x[0])
             for step in range(x.size(0)):
                 state = torch.tanh(self.into(x[step]) + self.back(state))
-                if state.mean() > 0:
-                    state = self.norm(state)
-                else:
-                    state = torch.sigmoid(state)
+                state = self.norm(state) if state.mean() > 0 else torch.sigmoid(state)
             return state
 
     torch.manual_seed(0)

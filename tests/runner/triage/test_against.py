@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -53,16 +55,16 @@ def test_a_slightly_wrong_rewrite_is_named_and_what_follows_is_not(folder, is_re
     )
     output = against(folder, code=1)
     assert "in 1 place:\n  #4 Gelu-20: off by" in output
-    assert "in place of #6 Gelu-20" in output
+    assert "in place of #6 Gelu" in output
     *_, last = read_run(folder / "out")["trace"]["nodes"]
     assert float(last["own_error"]) < 1e-6 < float(last["total_error"])
 
 
 def test_a_wrong_shape_is_named_where_it_arises(folder):
-    wrong = FUSED.replace("e{i} = Gelu(p{i})", "g = Gelu(p{i})  e{i} = ReduceMax(g)")
+    wrong = FUSED.replace("Gelu", "ReduceMax")
     save(folder, network(FUSED, wrong, FUSED), WEIGHTS)
     assert "float[1,1], expected float[16,64]" in against(folder, code=1)
-    assert named(folder)[-1] == (5, "ReduceMax")
+    assert named(folder) == [(4, "ReduceMax")]
 
 
 def test_the_layer_that_quantising_costs_most_comes_first(folder):
@@ -76,7 +78,8 @@ def test_the_layer_that_quantising_costs_most_comes_first(folder):
     save(folder, network(*blocks), WEIGHTS | {"zero": np.int8(0)})
     lines = against(folder, code=1).splitlines()
     assert lines[0].endswith("in 3 places. The first:")
-    assert [line.split()[0] for line in (lines[1], *lines[3:6])] == ["#2", "#8", "#14", "#2"]
+    quantisers = re.findall(r"#(\d+) QuantizeLinear", "\n".join(lines))
+    assert quantisers == ["2", "8", "14", "2"]
 
 
 @pytest.mark.parametrize(("activation", "code"), [("Gelu", 0), ("Relu", 1)])
