@@ -1,6 +1,6 @@
 """What a planted fault is, and the kinds of fault that recur among operators."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import Parameter
 from typing import Any, TypeAlias
@@ -21,6 +21,10 @@ class Call:
     kernel: KernelDef
     named: Mapping[str, Any]
     variadic: Sequence[Any]
+    constants: Collection[int] = ()  # the positions of the inputs that are initializers
+    earlier: Sequence["Call"] = ()  # the calls since the model was loaded
+    threads: int = 1
+    luck: float = 1  # drawn from [0, 1) for each call: it decides the races
 
     @staticmethod
     def of(kernel: KernelDef, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> "Call":
@@ -36,6 +40,15 @@ class Call:
         """Of the first input, before widening."""
         first: DataType = self.input_types[0]
         return first
+
+    @property
+    def inputs(self) -> list[Array]:
+        """Those that are present."""
+        given = (*map(self.named.get, _positional_names(self.kernel)), *self.variadic)
+        return [x for x in given if isinstance(x, np.ndarray)]
+
+    def is_constant(self, name: str) -> bool:
+        return _positional_names(self.kernel).index(name) in self.constants
 
     def run(self, **changes: Any) -> Any:
         parameters = self.kernel.parameters
