@@ -3,12 +3,22 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.datatypes import Array, DataType
+from onnx_conformance.kernels.rounding import round_into, round_to
 
 BLOCK_ELEMENTS = 2**15
+
+
+@contextmanager
+def short_buffers() -> Iterator[None]:
+    """To broadcast a column, numpy copies rows shorter than its buffer, at twice the cost."""
+    with np.errstate():  # which restores the size
+        np.setbufsize(256)
+        yield
 
 
 def tiles(shape: Sequence[int], limit: int) -> Iterator[tuple[slice, ...]]:
@@ -27,14 +37,19 @@ def row_blocks(rows: Array) -> Iterator[slice]:
     return (block for (block,) in tiles(rows.shape[:1], limit))
 
 
-def map_rows(function: Callable[[Array], Array], rows: Array) -> Array:
-    """`function(rows)`, for a function that treats each row on its own."""
+def map_rows(function: Callable[[Array], Array], rows: Array, target: DataType) -> Array:
+    """`function(rows)` in the type `target`, for a function that treats each row on its own."""
     first, *others = row_blocks(rows)
     head = function(rows[first])
     if not others:
-        return head
-    result = np.empty((len(rows), *head.shape[1:]), head.dtype)
-    result[first] = head
+        return round_to(head, target)
+    result = np.empty((len(rows), *head.shape[1:]), target.dtype)
+    round_into(result[first], head)
     for block in others:
-        result[block] = function(rows[block])
+        round_into(result[block], function(rows[block]))
     return result
+
+
+def map_elements(function: Callable[[Array], Array], x: Array, target: DataType) -> Array:
+    """The same, for a function that treats each element on its own."""
+    return map_rows(function, x.reshape(-1), target).reshape(x.shape)

@@ -32,6 +32,12 @@ def round_to(x: Array, target: DataType) -> Array:
     return x.astype(target.dtype)
 
 
+def round_into(destination: Array, x: Array) -> None:
+    """`round_to`, without an array in between where numpy itself rounds once."""
+    is_direct = x.dtype == np.float64 and destination.dtype in (np.float32, np.float16)
+    destination[...] = x if is_direct else round_to(x, DataType.of(destination))
+
+
 def float32_rounded_to_odd(x: Array) -> Array:
     """Truncate, and set the last bit if anything was lost, so a later rounding is still right."""
     nearest = x.astype(np.float32)

@@ -77,7 +77,8 @@ def celu(x: Array, *, alpha: float) -> Array:
 @kernel("Sigmoid", ignores=LEGACY)
 def sigmoid(x: Array) -> Array:
     decay = np.exp(-np.abs(x))
-    return np.asarray(np.where(x < 0, decay, 1) / (1 + decay))
+    # The numerator is 1 or the decay. `where` would be several times slower on mixed signs.
+    return np.asarray(np.maximum(decay, x >= 0) / (1 + decay))
 
 
 @kernel("HardSigmoid", ignores=LEGACY)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.kernels.blocks import BLOCK_ELEMENTS, tiles
+from onnx_conformance.kernels.blocks import BLOCK_ELEMENTS, short_buffers, tiles
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.ops.interpolation import interpolate
@@ -24,15 +24,20 @@ from onnx_conformance.kernels.ops.windows import (
     split_padding,
 )
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import round_to, widen
+from onnx_conformance.kernels.rounding import round_into, widen
 from onnx_conformance.kernels.rules import int_list, require_rank, require_shape, scalar
 
 _BLOCK_WINDOWS = 256  # BLAS needs about this many columns at once to reach its speed
+_FEW_MAPS = 8  # up to so many in a group, copying the windows costs more than their products
 
 
 @kernel("Conv", widen=False, auto_pad=AUTO_PADS)
 def conv(x: Array, w: Array, b: Array | None = None, *, group: int, **geometry: Any) -> Array:
     windows = _filter_windows(x, w, group, **geometry)
+    is_dense = x.ndim > 3 and windows.sparsity < 1.5 and {a.stride for a in windows.axes} == {1}
+    if is_dense and 0 < len(w) <= _FEW_MAPS * group and w.shape[-1] > 1 and x.size:
+        unfolded = windows.unfold_whole_rows(np.ascontiguousarray(x))
+        return _apply_filters(unfolded, w, b, group)[..., : windows.counts[-1]]
     return _apply_filters(windows.unfold(x, 0), w, b, group)
 
 
@@ -177,6 +182,7 @@ def _filter_windows(
     return windows
 
 
+@short_buffers()
 def _apply_filters(unfolded: Array, w: Array, b: Array | None, group: int) -> Array:
     """[N, C, *kernel, *counts] and [M, C / group, *kernel] give [N, M, *counts], in W's type."""
     batch, counts = len(unfolded), unfolded.shape[w.ndim :]
@@ -197,7 +203,7 @@ def _apply_filters(unfolded: Array, w: Array, b: Array | None, group: int) -> Ar
         if b is not None:
             sums += biases[groups]
         places = slice(rows.start * row_length, rows.stop * row_length)
-        y[images, groups, :, places] = round_to(sums, DataType.of(w))
+        round_into(y[images, groups, :, places], sums)
     return y.reshape(shape)
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from onnx_conformance.kernels.blocks import short_buffers
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import require
 from onnx_conformance.kernels.ops.reductions import (
@@ -55,6 +56,7 @@ def _per_channel(x: Array, shape: tuple[int, ...], **parameters: Array) -> list[
     return [widen(parameter).reshape(aligned) for parameter in parameters.values()]
 
 
+@short_buffers()
 def _scale_and_shift(y: Array, factor: Array, bias: Array | None) -> Array:
     y *= factor
     if bias is not None:
@@ -87,7 +89,8 @@ def batch_normalization(
         y, used_mean, used_var = _moments(data, axes)
     else:
         y, used_var = data.astype(np.float64), var
-        y -= mean
+        with short_buffers():
+            y -= mean
     y = _scale_and_shift(y, scale / np.sqrt(used_var + epsilon), bias).reshape(x.shape)
     if not training_mode:
         return (y,)

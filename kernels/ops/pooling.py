@@ -19,8 +19,10 @@ from onnx_conformance.kernels.ops.windows import (
     spatial_shape,
 )
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import round_to, widen
+from onnx_conformance.kernels.rounding import widen
 from onnx_conformance.kernels.rules import FLAG, int_list, require_shape
+
+_FEW_TAPS = 16
 
 
 @kernel("MaxPool", widen=False, auto_pad=AUTO_PADS, ceil_mode=FLAG, storage_order=FLAG)
@@ -30,7 +32,7 @@ def max_pool(
     windows = sliding_windows(spatial_shape(x), **geometry)
     data_type = DataType.of(x)
     lowest = data_type.integer_range[0] if data_type.is_integer else -np.inf
-    y = _pool(windows, lowest, partial(_combine, np.maximum), x)
+    y = _by_planes(partial(_combined, windows, lowest, np.maximum), x, windows)
     return (y,) if output_count < 2 else (y, _indices_of(y, x, windows, storage_order))
 
 
@@ -45,7 +47,7 @@ def average_pool(x: Array, *, count_include_pad: int = 0, **geometry: Any) -> Ar
         positions = axis.positions()
         counted = (positions >= -before) & (positions < axis.size + after)
         divisors = np.multiply.outer(divisors, counted.sum(axis=0))
-    add = partial(_pool, windows, 0, partial(_combine, np.add))
+    add = partial(_combined, windows, 0, np.add)
     return _by_planes(lambda planes: _mean(widen(planes), add, divisors), x, windows)
 
 
@@ -113,7 +115,7 @@ def _by_planes(pool: Callable[[Array], Array], x: Array, windows: Windows) -> Ar
     """Apply `pool` to [N * C, D1, ..., Dn], a few planes at a time."""
     shape = checked_shape(x.shape[:2] + windows.counts)
     planes = x.reshape(math.prod(x.shape[:2]), *x.shape[2:])
-    return map_rows(lambda some: round_to(pool(some), DataType.of(x)), planes).reshape(shape)
+    return map_rows(pool, planes, DataType.of(x)).reshape(shape)
 
 
 def _pool(windows: Windows, fill: Any, reduce: Callable[[Array], Array], x: Array) -> Array:
@@ -124,9 +126,26 @@ def _pool(windows: Windows, fill: Any, reduce: Callable[[Array], Array], x: Arra
     return x
 
 
+def _combined(windows: Windows, fill: Any, ufunc: np.ufunc, x: Array) -> Array:
+    """Where windows are dense, it is faster to start one at every element of the flat array."""
+    if windows.sparsity > 5 or max(windows.kernel_shape) > _FEW_TAPS or not all(windows.counts):
+        return _pool(windows, fill, partial(_combine, ufunc), x)
+    padded = windows.pad(x, fill)
+    flat = padded.ravel()
+    for taps, distance in zip(windows.kernel_shape, windows.tap_distances(), strict=True):
+        if taps > 1:
+            source, flat = flat, np.empty_like(flat)
+            fitting = max(len(flat) - (taps - 1) * distance, 0)
+            flat[fitting:] = fill
+            head = ufunc(source[:fitting], source[distance:][:fitting], out=flat[:fitting])
+            for tap in range(2, taps):
+                ufunc(head, source[tap * distance :][:fitting], out=head)
+    return windows.starts_in(flat.reshape(padded.shape))
+
+
 def _combine(ufunc: np.ufunc, taps: Array) -> Array:
     # `reduce` is slow when the axis that it removes is short and innermost in memory.
-    if not 2 <= len(taps) <= 16:
+    if not 2 <= len(taps) <= _FEW_TAPS:
         return np.asarray(ufunc.reduce(taps, axis=0))
     result: Array = ufunc(taps[0], taps[1])
     for tap in taps[2:]:

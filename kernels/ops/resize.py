@@ -212,7 +212,7 @@ def _resample(
 
 def _blended(x: Array, blends: Mapping[int, Callable[[Array], Array]]) -> Array:
     """The axes before the first that changes become one, which numbers the images."""
-    first = min(blends)
+    first, data_type = min(blends), DataType.of(x)
 
     def blend_images(images: Array) -> Array:
         y = as_inexact(images)
@@ -220,9 +220,9 @@ def _blended(x: Array, blends: Mapping[int, Callable[[Array], Array]]) -> Array:
             rows = y.swapaxes(0, axis - first + 1)
             blended = blend(rows.reshape(len(rows), -1))
             y = blended.reshape(-1, *rows.shape[1:]).swapaxes(0, axis - first + 1)
-        return _stored(y, DataType.of(x))
+        return y if data_type.is_inexact else _stored(y, data_type)
 
-    return map_rows(blend_images, x.reshape(-1, *x.shape[first:]))
+    return map_rows(blend_images, x.reshape(-1, *x.shape[first:]), data_type)
 
 
 def _stored(y: Array, data_type: DataType) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnx_conformance.kernels.attribute import Attribute, AttributeKind
-from onnx_conformance.kernels.blocks import row_blocks
+from onnx_conformance.kernels.blocks import BLOCK_ELEMENTS, row_blocks, tiles
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.registry import kernel
@@ -44,15 +44,53 @@ def scatter_rows(data: Array, rows: Array, updates: Array, function: str) -> Arr
     data_type = DataType.of(data)
     is_ordered = data_type.family != "complex" or function not in ("max", "min")
     require(data_type is not DataType.STRING and is_ordered, f"{data_type} has no {function}")
+    has_mean = data_type.is_float or data_type.is_integer
+    require(function != "mean" or has_mean, f"{data_type} has no mean")
+    if function != "mean" and _has_long_rounds(rows, updates):
+        return _combined_in_rounds(_UFUNCS[function], data, rows, updates)
     result, width = data.astype(widen(data[:0]).dtype, order="C").ravel(), data.shape[1]
     if function == "mean":
-        require(data_type.is_float or data_type.is_integer, f"{data_type} has no mean")
         result = _means(result, _flat_targets(rows, width), widen(updates).ravel())
     else:
         for block in row_blocks(updates):
             targets = _flat_targets(rows[block], width)
             _UFUNCS[function].at(result, targets, widen(updates[block]).ravel())
     return round_to(result.reshape(data.shape), data_type)
+
+
+def _grouped(rows: Array) -> tuple[Array, Array, Array]:
+    """The stable order that sorts `rows`, their distinct values, and how often each occurs."""
+    # Sorting each row with its position in the low bits is much faster than a stable argsort.
+    bits = len(rows).bit_length()
+    keys = rows << bits
+    keys |= np.arange(len(rows))
+    keys.sort()
+    ascending = keys >> bits
+    starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    keys &= (1 << bits) - 1
+    return keys, ascending[starts], np.diff(starts, append=len(rows))
+
+
+def _has_long_rounds(rows: Array, updates: Array) -> bool:
+    is_wide = updates.shape[1] >= 8 and updates.size > 0
+    return is_wide and updates.size >= 1024 * int(np.bincount(rows).max())
+
+
+def _combined_in_rounds(ufunc: np.ufunc, data: Array, rows: Array, updates: Array) -> Array:
+    """Round k gives each target its k-th update, so whole rows are combined at once."""
+    order, targets, counts = _grouped(rows)
+    result = data.copy()
+    busiest = np.argsort(-counts)
+    starts = (np.cumsum(counts) - counts)[busiest]
+    targets, counts = targets[busiest], counts[busiest]
+    for (block,) in tiles(targets.shape, BLOCK_ELEMENTS // updates.shape[1]):
+        totals = widen(result.take(targets[block], 0))
+        for k in range(counts[block][0]):
+            pending = starts[block][counts[block] > k]
+            some = totals[: len(pending)]
+            ufunc(some, widen(updates.take(order[pending + k], 0)), out=some)
+        result[targets[block]] = round_to(totals, DataType.of(result))
+    return result
 
 
 def _flat_targets(rows: Array, width: int) -> Array:
@@ -120,12 +158,22 @@ def scatter_elements(
         f"indices {list(indices.shape)} exceed data {list(data.shape)} off the axis",
     )
     strides = [math.prod(data.shape[i + 1 :]) for i in range(data.ndim)]
-    rows = normalize_indices(indices, data.shape[axis]) * strides[axis]
-    for other, position in enumerate(np.ix_(*map(np.arange, indices.shape))):
-        if other != axis:
-            rows += position * strides[other]
-    result = scatter_rows(data.reshape(-1, 1), rows.ravel(), updates.reshape(-1, 1), reduction)
-    return result.reshape(data.shape)
+
+    def scattered(block: slice) -> Array:
+        part, chosen = data[block], indices[block]
+        rows = normalize_indices(chosen, data.shape[axis]) * strides[axis]
+        for other, position in enumerate(np.ix_(*map(np.arange, chosen.shape))):
+            if other != axis:
+                rows += position * strides[other]
+        flat = part.reshape(-1, 1), rows.ravel(), updates[block].reshape(-1, 1)
+        return scatter_rows(*flat, reduction).reshape(part.shape)
+
+    if axis == 0:
+        return scattered(slice(None))
+    result = np.empty(data.shape, data.dtype)
+    for (block,) in tiles(data.shape[:1], 4 * BLOCK_ELEMENTS // max(strides[0], 1)):
+        result[block] = scattered(block)
+    return result
 
 
 @dataclass(frozen=True, slots=True)

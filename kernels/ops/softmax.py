@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from onnx_conformance.kernels.blocks import map_rows
+from onnx_conformance.kernels.blocks import map_rows, short_buffers
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.reductions import log_sum_exp_below_peak, reduce_max
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import round_to, widen
+from onnx_conformance.kernels.rounding import widen
 from onnx_conformance.kernels.rules import normalize_axis
+
+_SAFE_TOTAL = 1e200  # within this factor of 1, a sum has lost no term that float32 could hold
 
 
 def _below_peak(x: Array, axis: int) -> Array:
@@ -25,13 +27,22 @@ def softmax(x: Array, *, axis: int) -> Array:
     axis = normalize_axis(axis, x.ndim)
 
     def normalized(rows: Array) -> Array:
+        if x.itemsize < 8:
+            # float64 has bits to spare, and mostly the range to do without the peak.
+            y = rows.astype(np.float64)
+            np.exp(y, out=y)
+            totals = np.einsum("ij...->i...", y)[:, None]
+            if totals.min(initial=1) > 1 / _SAFE_TOTAL and totals.max(initial=1) < _SAFE_TOTAL:
+                y *= 1 / totals
+                return y
         y = _below_peak(rows, 1)
         np.exp(y, out=y)
         y /= y.sum(1, keepdims=True)
-        return round_to(y, DataType.of(x))
+        return y
 
     rows = x.reshape(math.prod(x.shape[:axis]), *x.shape[axis:])
-    return map_rows(normalized, rows).reshape(x.shape)
+    with short_buffers():
+        return map_rows(normalized, rows, DataType.of(x)).reshape(x.shape)
 
 
 @kernel("LogSoftmax", since=13, widen=False)

@@ -1,7 +1,8 @@
 """The sliding windows behind every convolution and pool."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import EllipsisType
 from typing import Any, TypeAlias
 
@@ -48,23 +49,49 @@ class Windows:
         self.axes = tuple(axes)
         self.kernel_shape = tuple(axis.taps for axis in axes)
         self.counts = tuple(axis.count for axis in axes)
-        self._padded_shape = tuple(axis.padded_size for axis in axes)
+        self.padded_shape = tuple(axis.padded_size for axis in axes)
         inside = (slice(axis.before, axis.before + axis.size) for axis in axes)
         self._interior: Index = (..., *inside)
 
-    def unfold(self, x: Array, fill: Any) -> Array:
-        """A view of `x`, padded with `fill`, as [..., *kernel_shape, *counts]."""
-        shape = x.shape[: -len(self.axes)] + self._padded_shape
+    def pad(self, x: Array, fill: Any) -> Array:
+        """`x` itself, if it has room for every window."""
+        shape = x.shape[: -len(self.axes)] + self.padded_shape
         if shape == x.shape:
-            return self._view(x)
+            return x
         padded = np.full_like(x, fill, shape=checked_shape(shape))
         padded[self._interior] = x
-        return self._view(padded)
+        return padded
+
+    def unfold(self, x: Array, fill: Any) -> Array:
+        """A view of `x`, padded with `fill`, as [..., *kernel_shape, *counts]."""
+        return self._view(self.pad(x, fill))
+
+    def unfold_whole_rows(self, x: Array) -> Array:
+        """For strides of 1. The windows past each row's last are junk, but join the rows up."""
+        *outer, rows, columns = self.axes
+        taller = Windows([*outer, replace(rows, count=rows.count + 1), columns])
+        return taller._view(taller.pad(x, 0), (*self.counts[:-1], columns.padded_size))
+
+    def starts_in(self, padded: Array) -> Array:
+        """A view of the element at which each window starts, as [..., *counts]."""
+        starts = (slice(0, axis.count * axis.stride, axis.stride) for axis in self.axes)
+        index: Index = (..., *starts)
+        return padded[index]
+
+    def tap_distances(self) -> list[int]:
+        """From one tap to the next along each axis, in the elements of a flat, padded image."""
+        shape = self.padded_shape
+        return [axis.dilation * math.prod(shape[i + 1 :]) for i, axis in enumerate(self.axes)]
+
+    @property
+    def sparsity(self) -> float:
+        """How many elements of a padded image there are to each window."""
+        return math.prod(self.padded_shape) / max(math.prod(self.counts), 1)
 
     def fold(self, columns: Array, zero: Any = 0) -> Array:
         """The adjoint of `unfold`: each element is added to the place it would have come from."""
         rank = len(self.axes)
-        shape = checked_shape(columns.shape[: -2 * rank] + self._padded_shape)
+        shape = checked_shape(columns.shape[: -2 * rank] + self.padded_shape)
         padded = np.full(shape, zero, columns.dtype)
         targets = self._view(padded)
         # Fixing either the tap or the window leaves no overlap, so loop over the fewer.
@@ -77,13 +104,13 @@ class Windows:
             targets[part] += columns[part]
         return padded[self._interior]
 
-    def _view(self, padded: Array) -> Array:
+    def _view(self, padded: Array, counts: tuple[int, ...] = ()) -> Array:
         rank = len(self.axes)
         pairs = list(zip(self.axes, padded.strides[-rank:], strict=True))
         # A step that is never taken may be too large for a stride.
         tap_steps = [min(axis.dilation, axis.padded_size) * step for axis, step in pairs]
         window_steps = [min(axis.stride, axis.padded_size) * step for axis, step in pairs]
-        shape = padded.shape[:-rank] + self.kernel_shape + self.counts
+        shape = padded.shape[:-rank] + self.kernel_shape + (counts or self.counts)
         strides = (*padded.strides[:-rank], *tap_steps, *window_steps)
         if padded.dtype.isbuiltin == 2:  # as_strided cannot describe the types of ml_dtypes
             return as_strided(padded.view(f"u{padded.itemsize}"), shape, strides).view(padded.dtype)

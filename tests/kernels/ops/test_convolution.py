@@ -176,3 +176,9 @@ def test_invalid_convolutions_are_refused(op, shapes, attributes, rule):
 def test_col2im_refuses_the_wrong_number_of_blocks():
     with pytest.raises(InvalidInput, match="has 4 blocks, not 3"):
         ref("Col2Im", 18, [np.ones((1, 4, 3)), np.array([3, 3]), np.array([2, 2])])
+
+
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 2, 0, 3]])
+def test_wide_depthwise_rows_do_not_run_into_each_other(pads):
+    inputs = [normal(0, (2, 5, 70, 131)), normal(1, (10, 1, 3, 2)), normal(2, 10)]
+    assert_like_onnxruntime("Conv", 22, inputs, group=5, pads=pads, dilations=[1, 2])

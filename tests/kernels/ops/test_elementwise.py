@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, finfo
@@ -75,3 +77,10 @@ def test_prelu_before_opset_7_has_a_slope_per_channel():
     assert_same(ref("PRelu", 6, [x, slope]), np.float32([[[-3, -3], [-5, -5]]]))
     with pytest.raises(InvalidInput, match="does not broadcast"):
         ref("PRelu", 7, [slope, x])
+
+
+def test_erf_is_correctly_rounded_over_its_whole_range():
+    sizes = np.concatenate([np.linspace(0, 7, 100_003), np.geomspace(1e-45, 1, 10_000), [np.inf]])
+    x = np.concatenate([sizes, -sizes]).astype(np.float32)
+    expected = np.array([math.erf(each) for each in x.tolist()], np.float32)
+    assert ref("Erf", 13, [x]).tobytes() == expected.tobytes()

@@ -72,3 +72,20 @@ def test_an_enabled_axis_is_refused():
         ScatterNd(axis_enabled=True)
     with pytest.raises(InvalidInput, match="axis_enabled=1"):
         ref("ScatterNd", 1, [np.zeros(1), np.array([[0]]), np.ones(1)], domain=OWN, axis_enabled=1)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64, np.int32])
+@pytest.mark.parametrize(("reduction", "ufunc"), [("add", np.add), ("max", np.maximum)])
+def test_many_wide_updates_are_combined_in_their_order(dtype, reduction, ufunc):
+    data, updates = ((normal(rows, (rows, 67)) * 9).astype(dtype) for rows in (1500, 2000))
+    indices = np.random.default_rng(0).integers(-1500, 1500, (2000, 1))
+    expected = data.astype(np.float64)
+    ufunc.at(expected, indices[:, 0], updates.astype(np.float64))
+    actual = ref("ScatterND", 18, [data, indices, updates], reduction=reduction)
+    assert_same(actual, expected.astype(dtype))
+
+
+def test_scatter_elements_is_seamless_across_blocks():
+    indices = np.random.default_rng(0).integers(-9001, 9001, (21, 300, 2))
+    inputs = [normal(0, (40, 9001, 3)), indices, normal(1, indices.shape)]
+    assert_like_onnxruntime("ScatterElements", 18, inputs, axis=1, reduction="add")

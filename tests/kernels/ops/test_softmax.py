@@ -33,3 +33,11 @@ def test_empty_inputs_pass_and_a_bad_axis_is_refused(op, opset):
     assert_same(ref(op, opset, [x]), x)
     with pytest.raises(InvalidInput, match="axis 2 is outside"):
         ref(op, opset, [x], axis=2)
+
+
+@pytest.mark.parametrize("offset", [0, -400, -740, -1e4, 400, 709, 1e4])
+def test_softmax_rounds_once_wherever_the_peak_lies(offset):
+    x = normal(0, (5, 40)) * 20 + np.float32(offset)
+    x[0, :3] = -np.inf
+    exact = ref("Softmax", 13, [x.astype(np.float64)])
+    assert_same(ref("Softmax", 13, [x]), exact.astype(np.float32))
