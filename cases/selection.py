@@ -34,7 +34,8 @@ def listed(query: Query, *, cached: bool = False) -> list[Entry]:
     for name, suite in SUITES.items():
         if name in names or "all" in names:
             own = partial(_suite_entries, suite.module)
-            is_kept = cached and suite.is_generated and not query.sample_suffixes()
+            is_kept = cached and suite.is_generated
+            is_kept &= not (suite.is_large or query.sample_suffixes())
             entries += CachedSuite(name, own, query).entries() if is_kept else own(query)
     entries += (replace(e, load=partial(_from_folder, e)) for e in folder_entries(query.folders))
     _require_distinct(entries)

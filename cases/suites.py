@@ -13,6 +13,7 @@ class Suite:
     is_default: bool = False
     is_listed_whole: bool = False  # or else it lists only the operators that are asked for
     is_generated: bool = False  # its names start with their operator or record; a seed adds more
+    is_large: bool = False  # its cases are too large for the cache
 
 
 SUITES = {
@@ -21,6 +22,13 @@ SUITES = {
     "generated": Suite("generated.suite", "every version and type", is_generated=True),
     "graph": Suite(
         "generated.graphs.suite", "what optimisers rewrite", is_listed_whole=True, is_generated=True
+    ),
+    "layer": Suite(
+        "generated.layers.suite",
+        "real sizes and later runs",
+        is_listed_whole=True,
+        is_generated=True,
+        is_large=True,
     ),
     "contrib": Suite("generated.contrib_suite", "onnxruntime's own operators", is_generated=True),
     "invalid": Suite("generated.invalid.suite", "what must be refused", is_generated=True),

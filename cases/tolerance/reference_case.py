@@ -46,10 +46,15 @@ def reference_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:
 def by_reference(case: Case) -> Case:
     """The same model and inputs, judged by the reference."""
     cases = [reference_case(case.model, inputs) for inputs in case.feeds]
+    return replace(joined(cases), rule=case.rule)
+
+
+def joined(cases: Sequence[Case]) -> Case:
+    """The first case, with the data set of each and a tolerance that allows them all."""
     tolerances = [each.expectation.tolerance for each in cases]
     widest = Tolerance(max(t.rtol for t in tolerances), max(t.atol for t in tolerances))
     data_sets = tuple(each.data_sets[0] for each in cases)
-    return replace(cases[0], data_sets=data_sets, rule=case.rule).judged_with(tolerance=widest)
+    return replace(cases[0], data_sets=data_sets).judged_with(tolerance=widest)
 
 
 def node_case(model: onnx.ModelProto, inputs: Sequence[Value]) -> Case:

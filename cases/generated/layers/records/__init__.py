@@ -1,0 +1,1 @@
+"""The layers of each group of operators."""
