@@ -49,6 +49,9 @@ class Verdict(TypedDict):
     lowered_ir_version: NotRequired[int]
     constants: NotRequired[bool]  # it ran only once shapes, axes and the like were initializers
     on_twin: NotRequired[bool]  # it is about the valid twin of a case that expects a refusal
+    later_run: NotRequired[int]  # the run of a loaded model that fails only after those before it
+    runs: NotRequired[int]  # how often it was run, with several threads
+    wrong_runs: NotRequired[int]  # how many of those gave a mismatch
     blame: NotRequired[Literal["node", "rewrite"]]  # for the failure of a graph
     culprits: NotRequired[list[str]]  # those operators, or the passes or the transform
     signal: NotRequired[str]

@@ -35,6 +35,8 @@ class Inquiry:
         """It says nothing where it cannot tell. A hang would cost its timeout many times over."""
         if verdict["status"] in ("timeout", "invalid") or verdict.keys() & POSING:
             return
+        if "later_run" in verdict or verdict.get("wrong_runs") != verdict.get("runs"):
+            return  # one right answer would prove nothing
         model = self._case.model
         is_one_node = len(model.graph.node) == 1 and not model.functions  # with subgraphs
         if not _is_small_graph(self._case) or (is_one_node and verdict["status"] == "crash"):

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from onnx_conformance.reports.results import FAILING, Precision, Result, is_divergence
+from onnx_conformance.reports.results import FAILING, Precision, Result, Status, is_divergence
 from onnx_conformance.runner.backends.built_in import LOWERING
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.vetting import Vetting
@@ -54,7 +54,7 @@ class Pipeline:
         retries: Collection[str] | None = None,
     ) -> None:
         self.spec, self.precision = backend, precision
-        self._asked_retries = retries
+        self._asked_retries, self._seconds = retries, limits.seconds
         self._workers = [Worker(spec, limits) for spec in (backend, oracle) if spec]
         self._lowerer = Worker(BackendSpec(LOWERING, LOWERING), limits)
         tools = {each: each.spec.transformer for each in self._workers}
@@ -149,12 +149,30 @@ class Pipeline:
     def _explain(self, result: Result, case: "Case", constants: bool) -> None:
         from onnx_conformance.cases.models.constants import with_constants
         from onnx_conformance.runner.blame import Inquiry
+        from onnx_conformance.runner.judging.judge import needs_oracle
+        from onnx_conformance.runner.later_runs import explain_later_run
 
         posed = with_constants(case) if constants else case
         for worker, verdict in zip(self._workers, (result, result.get("oracle")), strict=False):
-            is_plain_runtime = not (worker.spec.is_reference or worker.spec.transform)
-            if is_plain_runtime and verdict and verdict["status"] in FAILING:
-                Inquiry(worker, case, posed, verdict.get("precision")).explain(verdict)
+            if not verdict or verdict["status"] not in FAILING:
+                continue
+            precision = verdict.get("precision")
+            if not needs_oracle(case, worker.spec):
+                explain_later_run(
+                    verdict, case, partial(self._status, worker, precision, constants)
+                )
+            if not (worker.spec.is_reference or worker.spec.transform):
+                Inquiry(worker, case, posed, precision).explain(verdict)
+
+    def _status(
+        self, worker: Worker, precision: Precision | None, constants: bool, case: "Case"
+    ) -> Status:
+        from onnx_conformance.cases.models.constants import with_constants
+        from onnx_conformance.runner.judging.judge import judge_answer
+
+        posed = with_constants(case) if constants else case
+        [(_, answer)] = self._request([worker], case, posed).answers()
+        return judge_answer(case, answer, precision).verdict["status"]
 
     def _take(self, entry: "Entry") -> _Started | Exception | None:
         """What was started before it will never have its turn."""
@@ -221,6 +239,7 @@ class Pipeline:
 
     def _request(self, workers: Iterable[Worker], case: "Case", posed: "Case") -> "Request":
         from onnx_conformance.runner.refusing import refusal_steps
+        from onnx_conformance.runner.repeats import repeated
         from onnx_conformance.runner.request import Request
         from onnx_conformance.runner.transforming import transformed
 
@@ -235,6 +254,8 @@ class Pipeline:
                     worker.is_exposed = False
                 steps = self._retries[worker].attempts(case, posed)
                 steps = transformed(steps, worker, tool) if tool else steps
+                if worker.spec.is_threaded:
+                    steps = repeated(steps, worker, case, self._seconds)
             exchanges.append((worker.spec, steps))
         return Request(exchanges)
 

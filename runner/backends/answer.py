@@ -1,5 +1,6 @@
 """What came back from a backend, before it is judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnx_conformance.kernels.values import Value
@@ -18,11 +19,13 @@ class _Posed:
     is_transforms: bool = False  # the transform failed, and the backend was not asked
     twin: "Outputs | None" = None  # what came before, for a case that expects a refusal
     stray_crash: str = ""  # how a used process died of that twin, which a new one runs
+    runs: int = 0  # how often the case was run, if it was repeated
 
 
 @dataclass(frozen=True, slots=True)
 class Outputs(_Posed):
     by_data_set: list[tuple[Value, ...]]
+    repeats: Sequence[list[tuple[Value, ...]]] = ()  # equal ones are the same object
 
 
 @dataclass(frozen=True, slots=True)

@@ -98,6 +98,12 @@ class BackendSpec:
         return self.target in BUILT_IN and self.target != REFERENCE
 
     @property
+    def is_threaded(self) -> bool:
+        """Whether it is asked for several threads. The option still reaches a module."""
+        threads = self.options.get("threads", "")
+        return threads.isdecimal() and threads.lstrip("0") not in ("", "1")
+
+    @property
     def declines_in_words(self) -> bool:
         """A module or a command declines only in the way that its contract gives it."""
         return self.is_runtime or self.is_server or self.target == TRANSFORMING

@@ -1,5 +1,6 @@
 """The one judge: it gives each runtime's answer a verdict, by the case's expectation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import is_
@@ -81,6 +82,8 @@ def judge_answer(case: Case, answer: Answer, precision: Precision | None = None)
         return _judge_refusal(case, case.twin, answer, precision)
     if isinstance(answer, NoOutputs) or case.expectation.source == "oracle":
         return _unjudged(case, answer)
+    if answer.repeats:
+        return _judge_repeats(case, answer, precision)
     pairs = zip(case.data_sets, answer.by_data_set, strict=True)
     verdicts, held, comparisons = zip(
         *(judge_data(case, *pair, precision) for pair in pairs), strict=True
@@ -94,6 +97,22 @@ def judge_answer(case: Case, answer: Answer, precision: Precision | None = None)
         verdict["precision"] = precision
     held_case = case if all(map(is_, held, case.data_sets)) else replace(case, data_sets=held)
     return _labelled(JudgedAnswer(answer, verdict, held_case, comparisons))
+
+
+def _judge_repeats(case: Case, answer: Outputs, precision: Precision | None) -> JudgedAnswer:
+    """The gravest run decides."""
+    runs = [answer.by_data_set, *answer.repeats]
+    counts, wrong, gravest = Counter(map(id, runs)), 0, None
+    for key, outputs in {id(each): each for each in runs}.items():
+        judged = judge_answer(case, replace(answer, by_data_set=outputs, repeats=()), precision)
+        wrong += counts[key] * (judged.verdict["status"] == "mismatch")
+        if gravest is None or _gravity(judged.verdict) < _gravity(gravest.verdict):
+            gravest = judged
+    assert gravest
+    if wrong:
+        gravest.verdict["wrong_runs"] = wrong
+        gravest.verdict["message"] += f"; wrong in {wrong} of {len(runs)} runs with several threads"
+    return gravest
 
 
 def _judge_refusal(
@@ -138,6 +157,8 @@ def _labelled(judged: JudgedAnswer) -> JudgedAnswer:
         verdict["lowered_ir_version"] = answer.lowered_ir_version
     if answer.constants:
         verdict["constants"] = True
+    if answer.runs:
+        verdict["runs"] = answer.runs
     if answer.first_error:
         verdict.setdefault("message", f"the model as it is gave an error: {answer.first_error}")
     return judged

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,8 @@ class NodeCandidate:
         except _INVALID:
             return False
         # New emptiness or non-finite values are where the spec tends to fall silent.
-        return is_decided(self._case) and _oddities(self._case) <= _oddities(self.larger)
+        is_as_decided = is_decided(self._case) or not is_decided(self.larger)
+        return is_as_decided and _oddities(self._case) <= _oddities(self.larger)
 
     def smaller(self) -> Iterator["NodeCandidate"]:
         for entry in self.plainer():
@@ -141,7 +142,7 @@ def _reductions(node: _Node) -> Iterator[_Node]:
         elif inputs[index] is not None and call.schema.input_at(index).optional:
             yield node.with_inputs(_replaced(inputs, {index: None}))
     arrays = {index: x for index, x in enumerate(inputs) if isinstance(x, np.ndarray)}
-    for changes in (*_smaller(arrays), *_plainer(arrays)):
+    for changes in chain(_smaller(arrays), _plainer(arrays)):
         yield node.with_inputs(_replaced(inputs, changes))
 
 
@@ -158,9 +159,10 @@ def _smaller(arrays: dict[int, Array]) -> Iterator[dict[int, Array]]:
         aligned = ([(i, a) for i, a in tied if a - arrays[i].ndim == end] for end in sorted(ends))
         pairs = ([a, b] for a, b in product(tied, tied) if a < b)
         groups = dict.fromkeys(map(tuple, (tied, *aligned, *pairs, *([each] for each in tied))))
-        kept = dict.fromkeys(
-            (range(size // 2), range(size // 2, size), range(size - 1), range(1, size))
-        )
+        # Less by powers of two, to find in few steps where a fault begins.
+        lengths = (size - (1 << bit) for bit in reversed(range(size.bit_length() - 2)))
+        halves = range(size // 2), range(size // 2, size)
+        kept = dict.fromkeys((*halves, *map(range, lengths), range(size - 1), range(1, size)))
         for group, positions in product(groups, kept):
             changes: dict[int, Array] = {}
             for index, axis in group:

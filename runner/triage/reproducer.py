@@ -30,6 +30,7 @@ from onnx_conformance.runner.workers.messages import signature
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT
 
 SCRIPT_FILE = "reproduce.py"
+_REPEATS_FOR_EACH_RUN = 10  # so that a race that was seen once is seen again
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     undefined=jinja2.StrictUndefined,
@@ -63,6 +64,7 @@ def write_reproducer(
         case=case,
         verdict=verdict,
         timeout=timeout,
+        repeats=_REPEATS_FOR_EACH_RUN * verdict.get("runs", 0),
         **_features(case),
         **_runtime(backend, case),
         twin_signature=case.twin and signature(case.twin.model, runs=1),

@@ -22,7 +22,7 @@ def test_filters():
 @pytest.mark.parametrize(
     ("selection", "message"),
     [
-        (Query(["nodes"]), "Available: all, .*edge, generated, graph, invalid, .*node"),
+        (Query(["nodes"]), "Available: all, .*edge, generated, graph, invalid, layer, .*node"),
         (Query(["node"], ops=["Sofmax"]), "Did you mean Softmax"),
         (Query(["generated"], ops=["Sofmax"]), "Did you mean Softmax"),
         (Query(["node"], types=["half"]), "Available: .*float16"),

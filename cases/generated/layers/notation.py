@@ -70,4 +70,4 @@ def axis_of(outer: int, inner: int) -> int:
 
 def crossed(rows: Iterable[Row], *forms: Iterable[int | str]) -> list[Row]:
     """Each row, continued in every way."""
-    return [(*row, *rest) for row, *rest in product(rows, *forms)]
+    return [row + rest for row, rest in product(rows, product(*forms))]

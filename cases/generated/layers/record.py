@@ -51,7 +51,7 @@ class Layer:
     op: str
     build: Callable[..., Sample]
     sizes: Sequence[Row]
-    large: Sequence[Row]
+    more: Sequence[Row]
     later: Sequence[Later]
     types: Sequence[DataType]
     weights: Sequence[int]
@@ -74,7 +74,7 @@ _LAYERS: list[Layer] = []
 def layer(
     *ops: str,
     sizes: Sequence[Row] = (),
-    large: Sequence[Row] = (),
+    more: Sequence[Row] = (),
     later: Sequence[Later] = (),
     types: Sequence[DataType] = FLOATS,
     weights: Sequence[int] = (),
@@ -84,14 +84,14 @@ def layer(
 ) -> Callable[[Build], Build]:
     """Register `build(draw, *row) -> Sample` for these operators.
 
-    Rows in `sizes` are tried in all the `types`, and `large` ones in the first only. The inputs at
-    the positions `weights` are tried as initializers and as inputs. An input that is a list is a
-    setting, such as axes. A `graph`, in ONNX's text syntax, takes the place of the single node.
+    Rows in `sizes` are tried in all the `types`, and those in `more` in the first. The inputs
+    at the positions `weights` are tried as initializers and as inputs. An input that is a list is
+    a setting, such as axes. A `graph`, in ONNX's text syntax, takes the place of the single node.
     """
 
     def register(build: Build) -> Build:
         _LAYERS.extend(
-            Layer(op, build, sizes, large, later, types, weights, name, graph, opset) for op in ops
+            Layer(op, build, sizes, more, later, types, weights, name, graph, opset) for op in ops
         )
         return build
 

@@ -14,7 +14,7 @@ from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.schema import Schema, versions_of
 
-_LEAST_SAMPLED_SIZE = 16  # smaller ones are kernels, strides and the like
+_LEAST_SAMPLED_SIZE = 33  # below it are kernels and strides, and sums too short for bfloat16
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +61,9 @@ class Point:
 
     def _case(self) -> Case:
         draw = LayerDraw(self.schema, {"T": self.type.label}, self._name)
-        changes = self.later.changes(self.sizes, self.is_fed) if self.later else ()
-        samples = [self.layer.build(draw, **{**self.sizes, **each}) for each in ({}, *changes)]
+        changes: list[Sizes] = [{}]
+        changes += self.later.changes(self.sizes, self.is_fed) if self.later else ()
+        samples = [self.layer.build(draw, **{**self.sizes, **each}) for each in changes]
         return layer_case(self.layer, self._opset, samples, self.is_fed)
 
     def _plainer(self) -> Iterator[Entry]:
@@ -76,7 +77,7 @@ class Point:
 
 
 def entries(query: Query) -> list[Entry]:
-    listed = []
+    listed: list[Entry] = []
     for layer in layers():
         if query.record in ("", layer.op.lower()):
             points = list(_points(layer))
@@ -90,7 +91,7 @@ def _points(layer: Layer) -> Iterator[Point]:
     for rank, data_type in enumerate(layer.types):
         if (schema := _schema(layer.op, layer.opset, data_type)) is None:
             continue
-        rows = layer.sizes if rank else (*layer.sizes, *layer.large)
+        rows = layer.sizes if rank else (*layer.sizes, *layer.more)
         series = layer.later if rank < 2 else ()
         for row, later in (*((row, None) for row in rows), *((each.row, each) for each in series)):
             turn = rank + sum(size for size in row if isinstance(size, int))

@@ -19,7 +19,7 @@ from onnx_conformance.cases.generated.layers.notation import (
         *crossed([(3, 65, 65, 32, 1, 0, 2)], ("plain", "causal", "padded", "biased", "merged")),
         *((2, 17, 257, 33), (3, 1, 1, 64, 3, 130), (2, 33, 33, 16, 2, 31, 1, "causal")),
     ],
-    large=[
+    more=[
         *((12, 128, 128, 64, 1, 0, 1, "padded"), (6, 4, 1500, 64), (3, 1, 1, 64, 3, 2048)),
         *(
             (1, 515, 515, 32, 2, 0, 1, "causal"),
@@ -46,8 +46,12 @@ def attention(
     batch: int = 1,
     form: str = "plain",
 ) -> Sample:
-    """`group` heads of queries share each of the `heads`. Values do not cancel in their mean."""
-    q = draw.values(batch, heads * group, queries, depth)
+    """`group` heads of queries share each of the `heads`. Narrow types get small scores.
+
+    Otherwise their budgets would judge nothing, as they would if the values cancelled.
+    """
+    reach = {DataType.FLOAT16: 0.5, DataType.BFLOAT16: 0.125}.get(draw.own, 2)
+    q = draw.values(batch, heads * group, queries, depth, low=-reach, high=reach)
     k, v = (draw.values(batch, heads, keys, depth, low=low) for low in (-2, -1))
     if form == "merged":
         merged = (x.swapaxes(1, 2).reshape(batch, x.shape[2], -1) for x in (q, k, v))
@@ -63,7 +67,7 @@ def attention(
 @layer(
     "RotaryEmbedding",
     sizes=crossed([(3, 67, 33, 515)], ("halves", "interleaved")),
-    large=[(9, 128, 32, 2048), (2, 33, 4, 70001)],
+    more=[(9, 128, 32, 2048), (2, 33, 4, 70001)],
     later=[Later((3, 9, 8, 70, "halves", 2), "length batch")],
     weights=[1, 2],
 )
@@ -88,7 +92,7 @@ _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 @layer(
     *_GATES,
     sizes=[(9, 3, 33, 17), (5, 17, 31, 65, "bidirectional")],
-    large=[
+    more=[
         *((32, 1, 128, 256), (259, 2, 9, 15), (1031, 1, 4, 8, "reverse"), (3, 131, 17, 33)),
         *(
             (3, 2, 1031, 9),

@@ -17,16 +17,17 @@ from onnx_conformance.cases.generated.layers.notation import (
 AWKWARD = (
     *((3, 17, 33, 35, 7, 2), (17, 33, 15, 31, 3), (65, 31, 9, 13, 3), (32, 32, 16, 16, 3)),
     *((33, 65, 17, 19, 1), (64, 48, 15, 15, 1, 2), (31, 15, 17, 21, 3, 2), (7, 9, 23, 19, 5)),
-    *((1, 1, 29, 31, 3, 1, 33), (1, 1, 31, 29, 5, 2, 48), (1, 2, 17, 17, 3, 1, 17)),
+    *((1, 1, 29, 31, 3, 1, 33), (1, 1, 31, 29, 7, 2, 48), (1, 2, 17, 17, 3, 1, 17)),
     *((4, 4, 14, 14, 3, 1, 32), (17, 9, 11, 13, 3, 1, 3, 3), (16, 16, 25, 27, 3, 1, 1, 1, 4)),
-    *((257, 19, 7, 7, 3), (9, 257, 5, 7, 3), (5, 6, 7, 7, 3, 1, 1, 67), (2, 3, 3, 1031, 3)),
+    *((257, 19, 7, 7, 3), (9, 257, 5, 7, 3), (5, 6, 7, 7, 3, 1, 1, 67), (4, 3, 3, 1031, 3)),
 )
 # ResNet, MobileNet, a vision transformer's patches, and planes past 2^16.
 REAL = (
     *((3, 32, 224, 224, 7, 2), (64, 64, 56, 56, 3), (128, 128, 28, 28, 3), (512, 128, 7, 7, 3)),
     *((1024, 256, 14, 14, 1), (256, 512, 28, 28, 1, 2), (1, 1, 112, 112, 3, 1, 32)),
     *((1, 1, 7, 7, 3, 1, 960), (3, 192, 224, 224, 16, 16), (2, 2, 259, 263, 3)),
-    (2051, 17, 5, 5, 1),
+    *((2051, 17, 5, 5, 1), (1, 1, 28, 28, 5, 2, 240), (512, 512, 7, 7, 3), (9, 2051, 7, 7, 1)),
+    (4, 4, 515, 517, 3),
 )
 LATER = (
     Later((16, 24, 14, 19, 3, 1, 1, 2), "batch h w", fed="c maps"),
@@ -46,7 +47,7 @@ def window(kernel: int, stride: int, dilation: int, rank: int = 2) -> dict[str, 
     }
 
 
-@layer("Conv", sizes=AWKWARD, large=REAL, later=LATER, weights=[1, 2])
+@layer("Conv", sizes=AWKWARD, more=REAL, later=LATER, weights=[1, 2])
 def conv(
     draw: LayerDraw,
     c: int,
@@ -71,8 +72,8 @@ def conv(
 @layer(
     "Conv",
     name="1d",
-    sizes=[(17, 33, 1031, 3), (1, 1, 515, 31, 1, 65), (1, 16, 16001, 10, 5), (33, 17, 257, 7, 2)],
-    large=[(80, 96, 3000, 3), (384, 64, 1500, 3, 2), (2, 3, 65539, 5), (1, 9, 16000, 400, 160)],
+    sizes=[(17, 33, 1031, 3), (1, 1, 515, 33, 1, 65), (1, 16, 16001, 10, 5), (33, 17, 257, 7, 2)],
+    more=[(80, 96, 3000, 3), (384, 64, 1500, 3, 2), (2, 3, 65539, 5), (1, 9, 16000, 400, 160)],
     later=[Later((20, 24, 101, 3), "length")],
     weights=[1],
 )
@@ -88,7 +89,7 @@ def conv_1d(
     "Conv",
     name="3d",
     sizes=[(9, 17, 7, 15, 17), (3, 16, 9, 33, 31, 2)],
-    large=[(16, 16, 16, 28, 28)],
+    more=[(16, 16, 16, 28, 28)],
     weights=[1, 2],
 )
 def conv_3d(draw: LayerDraw, c: int, maps: int, d: int, h: int, w: int, stride: int = 1) -> Sample:
@@ -133,7 +134,7 @@ def uneven(
         *((1, 1, 17, 19, 4, 2, 33), (9, 5, 11, 13, 3, 2, 3, 3), (8, 8, 15, 17, 3, 1, 1, 1, 2)),
         *((257, 7, 5, 7, 3, 2), (5, 257, 5, 7, 3, 2)),
     ],
-    large=[
+    more=[
         (128, 64, 28, 28, 2, 2),
         (256, 128, 8, 8, 4, 2),
         (3, 2, 131, 133, 4, 2),
@@ -160,7 +161,9 @@ def conv_transpose(
         draw.values(groups * maps),
         group=groups,
         output_padding=[(stride - 1) * (kernel % 2)] * 2,
-        **window(kernel, stride, dilation) | {"pads": [(kernel - 1) // 2] * 4},
+        strides=[stride] * 2,
+        dilations=[dilation] * 2,
+        pads=[(kernel - 1) // 2] * 4,
     )
 
 
@@ -168,7 +171,7 @@ def conv_transpose(
     "ConvTranspose",
     name="1d",
     sizes=[(65, 33, 129, 16, 8)],
-    large=[(256, 32, 200, 16, 8), (3, 2, 33001, 4, 2)],
+    more=[(256, 32, 200, 16, 8), (3, 2, 33001, 4, 2)],
     weights=[1],
 )
 def conv_transpose_1d(
@@ -181,7 +184,7 @@ def conv_transpose_1d(
 @layer(
     "Col2Im",
     sizes=[(17, 33, 31, 2)],
-    large=[(2, 259, 263, 3)],
+    more=[(2, 259, 263, 3)],
     later=[Later((5, 9, 14, 2), "h w")],
     types=FLOATS[:2],
 )
@@ -191,7 +194,7 @@ def col2im(draw: LayerDraw, c: int, h: int, w: int, kernel: int) -> Sample:
 
 
 @layer(
-    "DeformConv", sizes=[(17, 9, 19, 21)], large=[(64, 32, 28, 28)], types=FLOATS[:1], weights=[1]
+    "DeformConv", sizes=[(17, 9, 19, 21)], more=[(64, 32, 28, 28)], types=FLOATS[:1], weights=[1]
 )
 def deform_conv(draw: LayerDraw, c: int, maps: int, h: int, w: int) -> Sample:
     offsets = draw.integers(draw.own, (1, 18, h, w), -16, 16) / np.float32(8)

@@ -36,7 +36,7 @@ _DOMAINS = {
     "HardSwish",
     "LeakyRelu",
     sizes=_PLANES,
-    large=[*_LARGE_PLANES, (1025, 1027)],
+    more=[*_LARGE_PLANES, (1025, 1027)],
     later=_LATER_PLANES,
 )
 @layer(
@@ -57,7 +57,7 @@ _DOMAINS = {
     "Ceil",
     "Round",
     sizes=_PLANES,
-    large=_LARGE_PLANES,
+    more=_LARGE_PLANES,
     later=_LATER_PLANES,
 )
 @layer(
@@ -65,7 +65,7 @@ _DOMAINS = {
     "Neg",
     "Sign",
     sizes=_PLANES,
-    large=_LARGE_PLANES,
+    more=_LARGE_PLANES,
     later=_LATER_PLANES,
     types=(*NUMBERS, DataType.INT8),
 )
@@ -90,7 +90,7 @@ def unary(draw: LayerDraw, rows: int, n: int) -> Sample:
     return Sample(draw.values(rows, n, low=low, high=high))
 
 
-@layer("Gelu", name="tanh", sizes=_PLANES, large=[(128, 3072)])
+@layer("Gelu", name="tanh", sizes=_PLANES, more=[(128, 3072)])
 def approximate_gelu(draw: LayerDraw, rows: int, n: int) -> Sample:
     return Sample(draw.values(rows, n, low=-6, high=6), approximate="tanh")
 
@@ -103,7 +103,7 @@ def classify(draw: LayerDraw, rows: int, n: int) -> Sample:
 @layer(
     "Clip",
     sizes=_PLANES,
-    large=_LARGE_PLANES,
+    more=_LARGE_PLANES,
     later=_LATER_PLANES,
     types=(*NUMBERS, *BYTES),
     weights=[1, 2],
@@ -115,7 +115,7 @@ def clip(draw: LayerDraw, rows: int, n: int) -> Sample:
 @layer(
     "Cast",
     sizes=crossed(_PLANES, ("float", "float16", "bfloat16", "int32", "int8", "bool")),
-    large=crossed([(0, 262147)], ("float16", "int64", "double")),
+    more=crossed([(0, 262147)], ("float16", "int64", "double")),
     later=[Later((19, 70, "float16"), "rows n")],
     types=(*FLOATS, DataType.INT64, DataType.INT8),
 )
@@ -158,15 +158,15 @@ def _shapes(batch: int, c: int, h: int, w: int, form: str) -> list[list[int]]:
     "Add",
     "Mul",
     sizes=_FEW,
-    large=[*_MANY, (1, 1, 1025, 1027, "same")],
+    more=[*_MANY, (1, 1, 1025, 1027, "same")],
     later=_RESIZED,
     types=(*NUMBERS, DataType.INT8),
     weights=[1],
 )
-@layer("Sub", "Div", sizes=_FEW, large=_MANY, later=_RESIZED, types=NUMBERS, weights=[1])
-@layer("Pow", "PRelu", sizes=_FEW[:2], large=_MANY[:2], later=_RESIZED, weights=[1])
-@layer("Max", "Min", sizes=_FEW, large=_MANY[:3], types=NUMBERS[:4])
-@layer(*_COMPARISONS, sizes=_FEW[::2], large=_MANY[:3], types=(*FLOATS[:2], DataType.INT64))
+@layer("Sub", "Div", sizes=_FEW, more=_MANY, later=_RESIZED, types=NUMBERS, weights=[1])
+@layer("Pow", "PRelu", sizes=_FEW[:2], more=_MANY[:2], later=_RESIZED, weights=[1])
+@layer("Max", "Min", sizes=_FEW, more=_MANY[:3], types=NUMBERS[:4])
+@layer(*_COMPARISONS, sizes=_FEW[::2], more=_MANY[:3], types=(*FLOATS[:2], DataType.INT64))
 @layer("Mod", "BitwiseAnd", "BitwiseOr", "BitwiseXor", sizes=_FEW, types=[DataType.INT32])
 @layer("And", "Or", "Xor", sizes=_FEW, later=_REBROADCAST, types=[DataType.BOOL])
 @layer(
@@ -205,7 +205,7 @@ def fixed_power(draw: LayerDraw, rows: int, n: int, power: str) -> Sample:
     "Min",
     name="many",
     sizes=[(3, 67, 1031)],
-    large=[(35, 9, 257)],
+    more=[(35, 9, 257)],
     later=[Later((3, 19, 70), "rows n")],
 )
 def variadic(draw: LayerDraw, count: int, rows: int, n: int) -> Sample:
@@ -215,7 +215,7 @@ def variadic(draw: LayerDraw, count: int, rows: int, n: int) -> Sample:
 @layer(
     "Where",
     sizes=[*_FEW, (*_IMAGE, "mask")],
-    large=_MANY[:3] + _MANY[4:],
+    more=_MANY[:3] + _MANY[4:],
     later=_REBROADCAST,
     types=MOVED,
 )

@@ -25,7 +25,7 @@ _ACCUMULATED = (DataType.FLOAT, DataType.INT32, DataType.INT64)
 @layer(
     "Gather",
     sizes=[(0, 1031, 67, 129), (0, 70001, 3, 515), (33, 515, 0, 257), (5, 257, 33, 67, "int32")],
-    large=[
+    more=[
         (0, 30522, 48, 128),
         (0, 70001, 0, 70003),
         (2, 70001, 0, 1031, "int32"),
@@ -40,7 +40,7 @@ _ACCUMULATED = (DataType.FLOAT, DataType.INT32, DataType.INT64)
     types=MOVED,
     weights=[0],
 )
-@layer("Gather", name="far", large=[(0, 16777219, 0, 1031)], types=BYTES[:1])
+@layer("Gather", name="far", more=[(0, 16777219, 0, 1031)], types=BYTES[:1])
 def gather(
     draw: LayerDraw, outer: int, n: int, inner: int, count: int, index: str = "int64"
 ) -> Sample:
@@ -64,7 +64,7 @@ _LARGE_ALONG = ((2, 70001, 0, 66001), (0, 70001, 2, 1031), (65539, 3, 0, 2))
 _LATER_ALONG = (Later((3, 70, 5, 19), "count outer n"),)
 
 
-@layer("GatherElements", sizes=_ALONG, large=_LARGE_ALONG, later=_LATER_ALONG, types=MOVED)
+@layer("GatherElements", sizes=_ALONG, more=_LARGE_ALONG, later=_LATER_ALONG, types=MOVED)
 def gather_elements(draw: LayerDraw, outer: int, n: int, inner: int, count: int) -> Sample:
     indices = draw.indices(shape_of(outer, count, inner), n)
     return Sample(draw.values(outer, n, inner), indices, axis=axis_of(outer, inner))
@@ -73,7 +73,7 @@ def gather_elements(draw: LayerDraw, outer: int, n: int, inner: int, count: int)
 @layer(
     "GatherND",
     sizes=[(259, 263, 0, 4099), (33, 67, 65, 515), (33, 35, 9, 129, 5)],
-    large=[(70001, 2, 0, 70003), (2, 70001, 0, 1031, 2), (3, 2, 65539, 4)],
+    more=[(70001, 2, 0, 70003), (2, 70001, 0, 1031, 2), (3, 2, 65539, 4)],
     later=[Later((9, 14, 5, 19, 2), "batch count h w")],
     types=MOVED,
 )
@@ -103,12 +103,12 @@ def _updates(draw: LayerDraw, reduction: str, *shape: int) -> Array:
 _REDUCTIONS = ("add", "mul", "max", "min")
 
 
-@layer("ScatterElements", sizes=_ALONG, large=_LARGE_ALONG, later=_LATER_ALONG, types=MOVED)
+@layer("ScatterElements", sizes=_ALONG, more=_LARGE_ALONG, later=_LATER_ALONG, types=MOVED)
 @layer(
     "ScatterElements",
     name="colliding",
     sizes=[*crossed([(0, 8, 64, 2051), (33, 67, 0, 1031)], _REDUCTIONS), (0, 259, 0, 70001, "add")],
-    large=[(2, 70001, 0, 70003, "add")],
+    more=[(2, 70001, 0, 70003, "add")],
     later=[Later((3, 20, 5, 39, "add"), "count outer n")],
     types=_ACCUMULATED[:2],
 )
@@ -132,7 +132,7 @@ def scatter_elements(
 @layer(
     "ScatterND",
     sizes=[(1031, 0, 67, 515), (259, 263, 0, 4099), (33, 35, 65, 257)],
-    large=[(70001, 0, 0, 66001), (70001, 0, 3, 1031), (5, 0, 65539, 3)],
+    more=[(70001, 0, 0, 66001), (70001, 0, 3, 1031), (5, 0, 65539, 3)],
     later=[Later((9, 14, 5, 19), "count h w")],
     types=MOVED,
 )
@@ -143,7 +143,7 @@ def scatter_elements(
         *crossed([(4, 0, 128, 2051), (17, 19, 0, 33001)], _REDUCTIONS),
         (3, 0, 1031, 515, "add"),
     ],
-    large=[(70001, 0, 2, 70003, "add"), (16, 0, 32, 16001, "add")],
+    more=[(70001, 0, 2, 70003, "add"), (16, 0, 32, 16001, "add")],
     later=[Later((9, 4, 5, 70, "add"), "count h w")],
     types=_ACCUMULATED,
 )
@@ -167,7 +167,7 @@ def scatter_nd(
 @layer(
     "TensorScatter",
     sizes=crossed([(3, 5, 131, 17, 33)], ("linear", "circular")),
-    large=[(1, 3, 2048, 1, 64, "linear"), (2, 1, 70001, 3, 2, "linear")],
+    more=[(1, 3, 2048, 1, 64, "linear"), (2, 1, 70001, 3, 2, "linear")],
     later=[Later((2, 3, 40, 5, 8, "linear"), "new batch length")],
 )
 def tensor_scatter(
@@ -188,7 +188,7 @@ def _mask(draw: LayerDraw, *shape: int) -> Array:
 @layer(
     "NonZero",
     sizes=[(259, 263), (0, 100003)],
-    large=[(70001, 2)],
+    more=[(70001, 2)],
     later=[Later((19, 70), "rows n")],
     types=(DataType.FLOAT, DataType.BOOL, DataType.INT64),
 )
@@ -208,7 +208,7 @@ def compress(draw: LayerDraw, outer: int, n: int, inner: int = 0) -> Sample:
 
 @layer(
     "OneHot",
-    large=[(129, 1000), (3, 70001), (70001, 3)],
+    more=[(129, 1000), (3, 70001), (70001, 3)],
     later=[Later((19, 70), "rows depth")],
     types=FLOATS[:1],
 )

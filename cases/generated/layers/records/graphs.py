@@ -93,7 +93,7 @@ def image(draw: LayerDraw, batch: int, c: int, h: int, w: int) -> Sample:
 
 
 for (_op, _name), _graph in _ON_IMAGES.items():
-    layer(_op, name=_name, graph=_graph, large=[(1, 2, 259, 263)], later=_IMAGES, types=MOVED[::3])(
+    layer(_op, name=_name, graph=_graph, more=[(1, 2, 259, 263)], later=_IMAGES, types=MOVED[::3])(
         image
     )
 
@@ -109,7 +109,7 @@ for (_op, _name), _graph in _ON_IMAGES.items():
         e = Relu(d)
         y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]> (e)
     }""",
-    large=[(32, 28, 28), (17, 33, 31)],
+    more=[(32, 28, 28), (17, 33, 31)],
     later=[Later((16, 9, 14, 2), "batch h w")],
     types=FLOATS[:1],
     weights=[1, 2],
@@ -128,7 +128,7 @@ def residual(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1) -> Sample:
         sum = Add(biased, x)
         y = LayerNormalization(sum, scale, bias)
     }""",
-    large=[(77, 384), (33, 257, 3)],
+    more=[(77, 384), (33, 257, 3)],
     later=[Later((9, 48, 2), "batch length")],
     types=FLOATS[:1],
     weights=[1, 2, 3],

@@ -12,21 +12,22 @@ from onnx_conformance.cases.generated.layers.notation import (
 
 # As m, k and n: around the usual blocks, in all three at once and in each alone.
 AWKWARD = (
-    *((15, 17, 31), (33, 63, 65), (64, 64, 64), (65, 129, 127), (127, 257, 129), (257, 255, 33)),
-    *((1, 513, 1025), (2, 1023, 47), (7, 4099, 19), (1031, 67, 1), (4099, 9, 17), (5, 31, 4099)),
+    *((15, 9, 31), (33, 63, 65), (64, 64, 64), (65, 129, 127), (127, 257, 129), (257, 255, 33)),
+    *((1, 513, 1025), (2, 1023, 47), (7, 4099, 19), (1031, 67, 1), (4099, 9, 17), (5, 33, 4099)),
     (259, 1, 263),
 )
-# A classifier, BERT, Whisper, a decoding Llama, and lengths past 2^16.
+# A classifier, BERT, Whisper, a decoding Llama, lengths past 2^16, and a few others.
 REAL = (
     *((1, 1280, 1000), (128, 768, 768), (1500, 384, 64), (1, 576, 1536), (4, 11008, 64)),
     *((513, 515, 517), (3, 65539, 5), (65539, 5, 3), (2, 7, 65539)),
+    *((31, 17, 15), (17, 31, 33), (1025, 1031, 1027), (1, 2048, 2563), (2051, 257, 515)),
 )
 
 
 @layer(
     "MatMul",
     sizes=AWKWARD,
-    large=REAL,
+    more=REAL,
     later=[Later((19, 96, 80, 3), "batch m", fed="k n"), Later((40, 257, 130), "m", fed="k n")],
     types=(*FLOATS, DataType.DOUBLE, DataType.INT32),
     weights=[1],
@@ -42,7 +43,7 @@ def matmul(draw: LayerDraw, m: int, k: int, n: int, batch: int = 0) -> Sample:
         *crossed([(3, 5, 33, 65, 17)], ("both", "left", "right", "crossed")),
         *((1, 12, 77, 64, 77), (67, 17, 3, 5, 4)),
     ],
-    large=[(1, 12, 128, 128, 64), (1, 9, 1, 64, 2049), (257, 257, 2, 3, 2)],
+    more=[(1, 12, 128, 128, 64), (1, 9, 1, 64, 2049), (257, 257, 2, 3, 2)],
     later=[
         Later(
             (2, 3, 17, 32, 21),
@@ -93,7 +94,7 @@ def weights_first(draw: LayerDraw, m: int, k: int, n: int) -> Sample:
         *AWKWARD,
         *crossed([(67, 259, 131)], ("nn", "nt", "tn", "tt"), ("row", "column", "full", "none")),
     ],
-    large=[*REAL, (1, 2048, 1000, "nn"), (129, 1025, 257, "tn"), (129, 1025, 257, "tt", "full")],
+    more=[*REAL, (1, 2048, 1000, "nn"), (129, 1025, 257, "tn"), (129, 1025, 257, "tt", "full")],
     later=[
         Later((19, 130, 70), "m", fed="k n"),
         Later((19, 130, 70, "tn", "none"), "m", fed="k n"),
@@ -120,7 +121,7 @@ _EQUATIONS = {
 @layer(
     "Einsum",
     sizes=crossed([(3, 65, 129, 33)], _EQUATIONS),
-    large=[(12, 128, 64, 128, "scores"), (2, 3, 65539, 2, "scores"), (1, 257, 513, 259, "product")],
+    more=[(12, 128, 64, 128, "scores"), (2, 3, 65539, 2, "scores"), (1, 257, 513, 259, "product")],
     later=[Later((3, 17, 40, 21, "product"), "b m", fed="k n")],
     types=FLOATS[:2],
     weights=[1],

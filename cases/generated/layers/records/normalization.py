@@ -13,7 +13,7 @@ from onnx_conformance.cases.generated.layers.notation import (
     layer,
 )
 
-_ROWS = ((77, 768), (33, 63), (17, 257), (9, 1025), (1031, 17), (5, 2051))
+_ROWS = ((77, 768), (33, 63), (17, 257), (9, 1025), (1031, 9), (5, 2051))
 _LARGE_ROWS = ((1500, 384), (7, 4096), (3, 11008), (2, 65539), (65539, 5))
 _IMAGES = ((17, 33, 31), (64, 14, 14, 3), (259, 5, 7))
 _LARGE_IMAGES = ((64, 56, 56), (3, 259, 263), (2051, 7, 7, 2))
@@ -34,14 +34,14 @@ def _scales(draw: LayerDraw, *shape: int) -> Array:
 @layer(
     "LayerNormalization",
     sizes=[*_ROWS, (33, 129, 3, "unbiased"), (33, 129, 3, "statistics"), (17, 31, 9, "planes")],
-    large=_LARGE_ROWS,
+    more=_LARGE_ROWS,
     later=[Later((19, 96, 2), "batch rows", fed="n")],
     weights=[1, 2],
 )
 @layer(
     "RMSNormalization",
     sizes=[*_ROWS, (17, 31, 9, "planes")],
-    large=_LARGE_ROWS,
+    more=_LARGE_ROWS,
     later=[Later((19, 96, 2), "batch rows", fed="n")],
     weights=[1],
 )
@@ -57,7 +57,7 @@ def layer_normalization(
 @layer(
     "BatchNormalization",
     sizes=[*_IMAGES, (1031, 0, 0, 33)],
-    large=_LARGE_IMAGES,
+    more=_LARGE_IMAGES,
     later=_LATER_IMAGES,
     weights=[1, 2, 3, 4],
 )
@@ -67,7 +67,7 @@ def batch_normalization(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1)
 
 
 @layer(
-    "InstanceNormalization", sizes=_IMAGES, large=_LARGE_IMAGES, later=_LATER_IMAGES, weights=[1, 2]
+    "InstanceNormalization", sizes=_IMAGES, more=_LARGE_IMAGES, later=_LATER_IMAGES, weights=[1, 2]
 )
 def instance_normalization(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1) -> Sample:
     return Sample(_drifting(draw, batch, c, h, w), _scales(draw, c), draw.values(c))
@@ -76,7 +76,7 @@ def instance_normalization(draw: LayerDraw, c: int, h: int, w: int, batch: int =
 @layer(
     "GroupNormalization",
     sizes=[(32, 4, 16, 16), (3, 11, 9, 13, 3)],
-    large=[(32, 10, 32, 32), (2, 3, 149, 151)],
+    more=[(32, 10, 32, 32), (2, 3, 149, 151)],
     later=[Later((4, 3, 9, 14, 2), "batch h w")],
     weights=[1, 2],
     opset=21,
@@ -88,21 +88,21 @@ def group_normalization(
     return Sample(x, _scales(draw, groups * c), draw.values(groups * c), num_groups=groups)
 
 
-@layer("LRN", sizes=_IMAGES, large=[(96, 55, 55)], later=[Later((12, 9, 14, 2), "batch c h w")])
+@layer("LRN", sizes=_IMAGES, more=[(96, 55, 55)], later=[Later((12, 9, 14, 2), "batch c h w")])
 def local_response(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1) -> Sample:
     return Sample(draw.values(batch, c, h, w), size=5, alpha=0.5)
 
 
-@layer("MeanVarianceNormalization", large=[*_IMAGES, (3, 259, 263)], types=FLOATS[:1])
+@layer("MeanVarianceNormalization", more=[*_IMAGES, (3, 259, 263)], types=FLOATS[:1])
 def mean_variance(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1) -> Sample:
-    return Sample(_drifting(draw, batch, c, h, w))
+    return Sample(_drifting(draw, batch, c, h, w), axes=[0, 2, 3])
 
 
-_LINES = (*_ROWS, (3, 129, 67), (0, 257, 33), (2, 21, 1031))
+_LINES = (*_ROWS, (3, 129, 67), (0, 257, 33), (2, 35, 1031))
 _LATER_LINES = (Later((19, 70), "outer n"), Later((3, 21, 34), "outer n inner"))
 
 
-@layer("LpNormalization", sizes=_LINES[:4], large=[(2, 65539), (3, 129, 67)], later=_LATER_LINES)
+@layer("LpNormalization", sizes=_LINES[:4], more=[(2, 65539), (3, 129, 67)], later=_LATER_LINES)
 def lp_normalization(draw: LayerDraw, outer: int, n: int, inner: int = 0) -> Sample:
     return Sample(draw.values(outer, n, inner), axis=axis_of(outer, inner))
 
@@ -111,13 +111,13 @@ def lp_normalization(draw: LayerDraw, outer: int, n: int, inner: int = 0) -> Sam
     "Softmax",
     "LogSoftmax",
     sizes=[*_LINES, *crossed([(33, 515, 0)], ("rising", "masked"))],
-    large=[
+    more=[
         *((1536, 128), (4, 32000), (2, 65539), (65539, 5), (0, 4099, 17), (1, 151936)),
         *crossed([(5, 4099, 0), (2, 65539, 0)], ("rising", "masked")),
     ],
     later=_LATER_LINES,
 )
-@layer("Hardmax", large=[(33, 1025), (2, 65539, 0, "rising"), (3, 129, 67)])
+@layer("Hardmax", more=[(33, 1025), (2, 65539, 0, "rising"), (3, 129, 67)])
 def softmax(draw: LayerDraw, outer: int, n: int, inner: int = 0, form: str = "plain") -> Sample:
     """A maximum that is taken over a part of a `rising` row lets the exponential overflow."""
     x = draw.values(outer, n, inner, low=-4, high=4)
@@ -131,7 +131,7 @@ def softmax(draw: LayerDraw, outer: int, n: int, inner: int = 0, form: str = "pl
 @layer(
     "SoftmaxCrossEntropyLoss",
     "NegativeLogLikelihoodLoss",
-    large=crossed([(129, 1000), (3, 65539), (65539, 3)], ("none", "mean")),
+    more=crossed([(129, 1000), (3, 65539), (65539, 3)], ("none", "mean")),
     later=[Later((19, 70, "mean"), "rows n")],
     types=FLOATS[:1],
 )

@@ -38,11 +38,11 @@ def _pool(x: Array, kernel: int, stride: int, form: str, **more: Any) -> Sample:
     return Sample(x, kernel_shape=[kernel] * rank, strides=[stride] * rank, **more)
 
 
-@layer("MaxPool", sizes=_WINDOWS, large=_LARGE, later=_LATER, types=(*FLOATS, *BYTES))
+@layer("MaxPool", sizes=_WINDOWS, more=_LARGE, later=_LATER, types=(*FLOATS, *BYTES))
 @layer(
-    "AveragePool", sizes=[*_WINDOWS, (17, 33, 35, 3, 1, 1, "counted")], large=_LARGE, later=_LATER
+    "AveragePool", sizes=[*_WINDOWS, (17, 33, 35, 3, 1, 1, "counted")], more=_LARGE, later=_LATER
 )
-@layer("LpPool", sizes=_WINDOWS[:3], large=_LARGE[1:2], later=_LATER[:1])
+@layer("LpPool", sizes=_WINDOWS[:3], more=_LARGE[1:2], later=_LATER[:1])
 def pool(
     draw: LayerDraw,
     c: int,
@@ -63,13 +63,13 @@ def pool(
     "AveragePool",
     name="1d",
     sizes=[(33, 1031, 3, 2)],
-    large=[(2, 65539, 5, 1), (3, 9001, 300, 100)],
+    more=[(2, 65539, 5, 1), (3, 9001, 300, 100)],
 )
 def pool_1d(draw: LayerDraw, c: int, length: int, kernel: int, stride: int) -> Sample:
     return _pool(draw.values(1, c, length, high=0.5), kernel, stride, "padded")
 
 
-@layer("MaxPool", "AveragePool", name="3d", sizes=[(9, 9, 17, 19)], large=[(16, 16, 56, 56)])
+@layer("MaxPool", "AveragePool", name="3d", more=[(9, 9, 17, 19), (16, 16, 56, 56)])
 def pool_3d(draw: LayerDraw, c: int, d: int, h: int, w: int) -> Sample:
     return _pool(draw.values(1, c, d, h, w, high=0.5), 3, 2, "padded")
 
@@ -77,7 +77,7 @@ def pool_3d(draw: LayerDraw, c: int, d: int, h: int, w: int) -> Sample:
 @layer(
     "MaxPool",
     name="indices",
-    large=[(17, 67, 65), (1, 259, 263), (3, 131, 133, 2)],
+    more=[(17, 67, 65), (1, 259, 263), (3, 131, 133, 2)],
     later=[Later((5, 14, 19, 2), "batch h w")],
     types=FLOATS[:1],
 )
@@ -85,7 +85,7 @@ def max_pool_indices(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1) ->
     return _pool(draw.distinct(draw.own, (batch, c, h, w)), 3, 2, "padded", outputs=2)
 
 
-@layer("MaxUnpool", sizes=[(17, 33, 35)], large=[(2, 131, 133)], later=[Later((5, 9, 14), "h w")])
+@layer("MaxUnpool", sizes=[(17, 33, 35)], more=[(2, 131, 133)], later=[Later((5, 9, 14), "h w")])
 def max_unpool(draw: LayerDraw, c: int, h: int, w: int) -> Sample:
     corners = np.arange(4 * c * h * w, dtype=np.int64).reshape(1, c, 2 * h, 2 * w)[..., ::2, ::2]
     down, right = draw.integers(DataType.INT64, (2, *corners.shape), 0, 1)
@@ -98,7 +98,7 @@ def max_unpool(draw: LayerDraw, c: int, h: int, w: int) -> Sample:
     "GlobalMaxPool",
     "GlobalLpPool",
     sizes=[(1280, 7, 7), (33, 17, 15, 3), (67, 33, 31)],
-    large=[(32, 112, 112), (3, 259, 263), (65539, 2, 2)],
+    more=[(32, 112, 112), (3, 259, 263), (65539, 2, 2)],
     later=[Later((24, 7, 10, 2), "batch c h w")],
 )
 def global_pool(draw: LayerDraw, c: int, h: int, w: int, batch: int = 1) -> Sample:

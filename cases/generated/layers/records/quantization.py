@@ -35,7 +35,7 @@ _CODES = (*BYTES, DataType.INT16, DataType.INT4, DataType.UINT4, DataType.FLOAT8
         *((67, 1031, 0, "blocks", 32), (0, 259, 67, "blocks", 128)),
         (67, 515, 0, "axis", 0, "float16"),
     ],
-    large=[(0, 1048583, 0, "tensor"), (0, 65539, 2, "axis"), (2, 65539, 0, "blocks", 16)],
+    more=[(0, 1048583, 0, "tensor"), (0, 65539, 2, "axis"), (2, 65539, 0, "blocks", 16)],
     later=[Later((3, 21, 34, per), "outer inner", fed="n") for per in ("tensor", "axis")],
     types=_CODES,
     weights=[1, 2],
@@ -68,7 +68,7 @@ def linear(
 
 @layer(
     "DynamicQuantizeLinear",
-    large=[(67, 1031), (128, 768), (0, 1048583)],
+    more=[(67, 1031), (128, 768), (0, 1048583)],
     later=[Later((19, 70), "rows n")],
     types=FLOATS[:1],
 )
@@ -103,7 +103,7 @@ def _weight_type(draw: LayerDraw, form: str) -> DataType:
 @layer(
     "MatMulInteger",
     sizes=linear_algebra.AWKWARD,
-    large=[
+    more=[
         *linear_algebra.REAL[:6],
         *crossed([(67, 259, 131), (1, 1031, 515)], ("signed", "columns")),
         *(
@@ -129,7 +129,7 @@ def matmul_integer(
 @layer(
     "QLinearMatMul",
     sizes=linear_algebra.AWKWARD,
-    large=[
+    more=[
         *linear_algebra.REAL[:5],
         *crossed([(67, 259, 131)], ("signed", "columns")),
         (33, 129, 65, "plain", 5),
@@ -151,7 +151,7 @@ _LARGE_CONVOLUTIONS = [convolution.REAL[index] for index in (1, 3, 6, 9)]
 @layer(
     "ConvInteger",
     sizes=convolution.AWKWARD[::2],
-    large=_LARGE_CONVOLUTIONS,
+    more=_LARGE_CONVOLUTIONS,
     later=convolution.LATER[:1],
     types=BYTES,
     weights=[1, 3],
@@ -159,7 +159,7 @@ _LARGE_CONVOLUTIONS = [convolution.REAL[index] for index in (1, 3, 6, 9)]
 @layer(
     "QLinearConv",
     sizes=convolution.AWKWARD,
-    large=_LARGE_CONVOLUTIONS,
+    more=_LARGE_CONVOLUTIONS,
     later=convolution.LATER,
     types=BYTES,
     weights=range(1, 9),

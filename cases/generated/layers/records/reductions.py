@@ -17,7 +17,7 @@ from onnx_conformance.cases.generated.layers.notation import (
     shape_of,
 )
 
-_LINES = ((67, 129), (33, 1025), (1031, 17), (0, 515, 67), (5, 257, 33), (3, 7, 1031))
+_LINES = ((67, 129), (33, 1025), (1031, 9), (0, 515, 67), (5, 257, 33), (3, 7, 1031))
 _LARGE = ((3, 65539), (0, 65539, 3), (65539, 3), (0, 3, 65539), (0, 262147), (9, 4099, 17))
 _LATER = (Later((19, 70), "outer n"), Later((3, 21, 34), "outer n inner"))
 
@@ -49,9 +49,9 @@ def _terms(draw: LayerDraw, outer: int, n: int, inner: int) -> Array:
     return draw.values(outer, n, inner, low=-1.5)
 
 
-@layer("ReduceSum", sizes=_LINES, large=[*_LARGE, (0, 1048583)], later=_LATER, types=NUMBERS)
-@layer("ReduceMean", sizes=_LINES, large=[*_LARGE, (0, 1048583)], later=_LATER)
-@layer("ReduceMax", "ReduceMin", sizes=_LINES, large=_LARGE, later=_LATER, types=(*NUMBERS, *BYTES))
+@layer("ReduceSum", sizes=_LINES, more=[*_LARGE, (0, 1048583)], later=_LATER, types=NUMBERS)
+@layer("ReduceMean", sizes=_LINES, more=[*_LARGE, (0, 1048583)], later=_LATER)
+@layer("ReduceMax", "ReduceMin", sizes=_LINES, more=_LARGE, later=_LATER, types=(*NUMBERS, *BYTES))
 @layer(
     "ReduceL1",
     "ReduceL2",
@@ -59,10 +59,10 @@ def _terms(draw: LayerDraw, outer: int, n: int, inner: int) -> Array:
     "ReduceLogSum",
     "ReduceLogSumExp",
     sizes=_LINES[::2],
-    large=_LARGE[:3],
+    more=_LARGE[:3],
     later=_LATER[:1],
 )
-@layer("ReduceProd", large=[*_LINES, (3, 4099)], later=_LATER[:1], types=FLOATS[:1])
+@layer("ReduceProd", more=[*_LINES, (3, 4099)], later=_LATER[:1], types=FLOATS[:1])
 def reduce(draw: LayerDraw, outer: int, n: int, inner: int = 0) -> Sample:
     return Sample(_terms(draw, outer, n, inner), [axis_of(outer, inner)], keepdims=int(bool(inner)))
 
@@ -77,7 +77,7 @@ _AXES = {"planes": [2, 3], "channels": [0, 2, 3], "apart": [1, 3], "leading": [0
     "ReduceMin",
     "ReduceL2",
     name="axes",
-    large=[
+    more=[
         *crossed([(3, 33, 29, 31)], _AXES),
         (1, 2048, 7, 7, "planes"),
         (2, 3, 259, 263, "planes"),
@@ -104,11 +104,11 @@ def exact_sum(draw: LayerDraw, outer: int, n: int, inner: int = 0) -> Sample:
     "ArgMax",
     "ArgMin",
     sizes=[*_LINES, *crossed([(33, 1025, 0), (3, 515, 33), (4, 70001, 0)], ("first", "last"))],
-    large=[*_LARGE, (4, 32771), (1, 151936)],
+    more=[*_LARGE, (4, 32771), (1, 151936)],
     later=_LATER,
     types=(*FLOATS, DataType.INT32, DataType.UINT8),
 )
-@layer("ArgMax", name="far", large=[(0, 16777219)], types=BYTES[:1])
+@layer("ArgMax", name="far", more=[(0, 16777219)], types=BYTES[:1])
 def arg_reduce(draw: LayerDraw, outer: int, n: int, inner: int = 0, tie: str = "none") -> Sample:
     x = _with_peaks(draw, outer, n, inner, ties=1 if tie == "none" else 4)
     return Sample(x, axis=axis_of(outer, inner), keepdims=0, select_last_index=int(tie == "last"))
@@ -117,7 +117,7 @@ def arg_reduce(draw: LayerDraw, outer: int, n: int, inner: int = 0, tie: str = "
 @layer(
     "TopK",
     sizes=[(5, 33, 1025), (1, 67, 257), (129, 3, 515, 17), (65, 9, 4099, 0, "smallest")],
-    large=[(50, 2, 70001), (1000, 1, 151936), (4099, 3, 4099), (2, 65539, 8), (33001, 1, 70001)],
+    more=[(50, 2, 70001), (1000, 1, 151936), (4099, 3, 4099), (2, 65539, 8), (33001, 1, 70001)],
     later=[Later((5, 19, 70), "k outer n")],
     types=NUMBERS,
 )
@@ -135,14 +135,14 @@ def top_k(
 @layer(
     "CumSum",
     sizes=[(67, 129), (5, 257, 33), *crossed([(9, 515, 0)], ("reverse", "exclusive"))],
-    large=[(3, 4099), (65539, 3), (0, 3, 65539), (2, 65539)],
+    more=[(3, 4099), (65539, 3), (0, 3, 65539), (2, 65539)],
     later=_LATER,
     types=(*FLOATS[:2], DataType.INT32),
 )
 @layer(
     "CumSum",
     name="exact",
-    large=crossed([(2, 65539, 0), (0, 65539, 3)], ("plain", "reverse", "exclusive")),
+    more=crossed([(2, 65539, 0), (0, 65539, 3)], ("plain", "reverse", "exclusive")),
     types=[DataType.INT64],
 )
 def cumulative(draw: LayerDraw, outer: int, n: int, inner: int = 0, form: str = "plain") -> Sample:

@@ -17,9 +17,9 @@ _MODES = ("nearest", "linear", "cubic")
 
 @layer(
     "Resize",
-    sizes=crossed([(17, 33, 31, 2)], _MODES),
-    large=[
-        *crossed([(1, 131, 133, 2), (1, 2, 33001, 2), (3, 17, 19, 8)], _MODES),
+    sizes=crossed([(17, 33, 31, 2)], _MODES[:2]),
+    more=[
+        *crossed([(33, 17, 15, 2), (1, 131, 133, 2), (1, 2, 33001, 2), (3, 17, 19, 8)], _MODES),
         *((256, 20, 20, 2, "nearest"), (21, 65, 65, 4, "linear"), (259, 7, 7, 3, "nearest")),
     ],
     later=[Later((5, 9, 14, 2, mode), "c h w") for mode in _MODES]
@@ -40,7 +40,7 @@ def upsample(draw: LayerDraw, c: int, h: int, w: int, factor: int, mode: str) ->
 @layer(
     "Resize",
     name="sized",
-    large=[
+    more=[
         *crossed(
             [(3, 259, 263, 97, 113), (5, 37, 41, 129, 127)],
             _MODES,
@@ -69,7 +69,7 @@ def resize(
     "Resize",
     name="interleaved",
     sizes=crossed([(33, 31, 17)], _MODES[:2]),
-    large=[(131, 133, 3, "linear")],
+    more=[(131, 133, 3, "linear")],
 )
 def resize_channels_last(draw: LayerDraw, h: int, w: int, c: int, mode: str) -> Sample:
     return Sample(draw.values(1, h, w, c), None, [1.0, 2.0, 2.0, 1.0], mode=mode)
@@ -77,7 +77,7 @@ def resize_channels_last(draw: LayerDraw, h: int, w: int, c: int, mode: str) -> 
 
 @layer(
     "GridSample",
-    large=[
+    more=[
         *crossed([(17, 33, 35, 31, 37)], ("zeros", "border", "reflection")),
         (2, 259, 263, 257, 261, "zeros"),
     ],
@@ -94,7 +94,7 @@ def grid_sample(
 
 @layer(
     "RoiAlign",
-    large=[(33, 50, 67, 65), (2, 259, 263, 259)],
+    more=[(33, 50, 67, 65), (2, 259, 263, 259)],
     later=[Later((5, 19, 24, 6), "count h w")],
     types=FLOATS[:1],
 )

@@ -30,7 +30,7 @@ _LATER_IMAGES = (Later((2, 5, 9, 14), "batch c h w"),)
 @layer(
     "Transpose",
     sizes=crossed(_IMAGES, _ORDERS),
-    large=[
+    more=[
         *((1, 128, 12, 64, "heads"), (1, 128, 12, 64, "keys"), (1, 224, 224, 3, "planar")),
         *((1, 3, 224, 224, "keys"), (1, 65, 57, 55, "keys")),
     ],
@@ -45,7 +45,7 @@ def transpose(draw: LayerDraw, batch: int, c: int, h: int, w: int, order: str) -
     "Transpose",
     name="matrix",
     sizes=[(63, 65), (256, 256), (257, 515)],
-    large=[(1025, 1027), (3, 65539), (65539, 3)],
+    more=[(1025, 1027), (3, 65539), (65539, 3)],
     later=[Later((33, 70), "rows n")],
     types=MOVED,
     weights=[0],
@@ -67,7 +67,7 @@ def transpose_windows(draw: LayerDraw, count: int, size: int, c: int) -> Sample:
     "Shape",
     "Size",
     sizes=_IMAGES,
-    large=_LARGE_IMAGES[:2],
+    more=_LARGE_IMAGES[:2],
     later=_LATER_IMAGES,
     types=MOVED[::3],
 )
@@ -90,7 +90,7 @@ _LARGE_PARTS = ((2, 2, 65539, 0), (2, 65539, 1, 0), (259, 5, 3, 7), (2, 9, 1023,
 @layer(
     "Concat",
     sizes=_PARTS,
-    large=_LARGE_PARTS,
+    more=_LARGE_PARTS,
     later=[Later((3, 4, 19, 6), "outer n inner")],
     types=MOVED,
 )
@@ -103,7 +103,7 @@ def concat(draw: LayerDraw, count: int, outer: int, n: int, inner: int) -> Sampl
 @layer(
     "Split",
     sizes=[*_PARTS, (3, 77, 256, 0, "equal")],
-    large=_LARGE_PARTS,
+    more=_LARGE_PARTS,
     later=[Later((3, 4, 19, 6, form), "outer n inner") for form in ("given", "equal")],
     types=MOVED,
 )
@@ -120,7 +120,7 @@ def split(
 @layer(
     "Slice",
     sizes=crossed([(5, 515, 33), (67, 1031, 0)], ("inside", "strided", "backwards")),
-    large=crossed([(2, 140001, 0), (0, 70001, 3)], ("inside", "strided", "backwards", "end")),
+    more=crossed([(2, 140001, 0), (0, 70001, 3)], ("inside", "strided", "backwards", "end")),
     later=[Later((3, 70, 5, form), "outer n inner") for form in ("inside", "backwards", "end")],
     types=MOVED,
 )
@@ -140,7 +140,7 @@ _PADDINGS = ("constant", "reflect", "edge", "wrap")
 @layer(
     "Pad",
     sizes=crossed([(17, 57, 67, 3)], _PADDINGS),
-    large=[
+    more=[
         *crossed([(2, 3, 65539, 2), (3, 131, 259, 129)], _PADDINGS),
         (64, 112, 112, 1, "constant"),
     ],
@@ -168,7 +168,7 @@ _SPREADS = {
     "Expand",
     "Tile",
     sizes=crossed(_IMAGES, ("heads", "columns")),
-    large=[*crossed(_IMAGES, ("mask", "one")), *crossed(_LARGE_IMAGES[:2], ("mask", "columns"))],
+    more=[*crossed(_IMAGES, ("mask", "one")), *crossed(_LARGE_IMAGES[:2], ("mask", "columns"))],
     later=[Later((2, 5, 9, 14, "mask"), "c h w", then=[{"form": form} for form in _SPREADS])],
     types=MOVED,
 )
@@ -184,7 +184,7 @@ def expand(draw: LayerDraw, batch: int, c: int, h: int, w: int, form: str) -> Sa
 @layer(
     "DepthToSpace",
     sizes=crossed([(17, 33, 31, 2)], ("dcr", "crd")),
-    large=[(3, 67, 65, 4, "crd"), (1, 131, 133, 3, "dcr")],
+    more=[(3, 67, 65, 4, "crd"), (1, 131, 133, 3, "dcr")],
     later=[Later((3, 9, 14, 2, "crd"), "c h w")],
     types=MOVED[:4],
 )
@@ -195,7 +195,7 @@ def depth_to_space(draw: LayerDraw, c: int, h: int, w: int, block: int, mode: st
 @layer(
     "SpaceToDepth",
     sizes=[(17, 33, 31, 2)],
-    large=[(3, 160, 160, 2), (2, 67, 65, 4)],
+    more=[(3, 160, 160, 2), (2, 67, 65, 4)],
     later=[Later((3, 9, 14, 2), "c h w")],
     types=MOVED[:4],
 )
@@ -206,7 +206,7 @@ def space_to_depth(draw: LayerDraw, c: int, h: int, w: int, block: int) -> Sampl
 @layer(
     "Trilu",
     sizes=crossed([(259, 263)], ("upper", "lower")),
-    large=[(1025, 1027, "lower"), (2, 70001, "upper")],
+    more=[(1025, 1027, "lower"), (2, 70001, "upper")],
     later=[Later((19, 34, "lower"), "rows n")],
     types=(*FLOATS, DataType.BOOL),
 )
@@ -216,7 +216,7 @@ def trilu(draw: LayerDraw, rows: int, n: int, part: str) -> Sample:
 
 @layer(
     "ReverseSequence",
-    large=[(515, 9, 17), (70001, 2, 1)],
+    more=[(515, 9, 17), (70001, 2, 1)],
     later=[Later((19, 4, 6), "length batch")],
     types=FLOATS[:1],
 )
