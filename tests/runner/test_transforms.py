@@ -25,6 +25,7 @@ OUTCOMES = {
     "lose_node": ("error", "its model is invalid"),
     "mistype": ("error", "its model is invalid"),
     "give_text": ("error", "it returned a str, not a ModelProto"),
+    "fail_within": ("error", "tools:fail_within: KeyError: 'axis'"),
     "die": ("crash", "tools:die: "),
 }
 

@@ -55,5 +55,9 @@ def give_text(model):
     return "model.onnx"
 
 
+def fail_within(model):
+    raise RuntimeError("a pass failed") from KeyError("axis")
+
+
 def die(model):
     os.abort()

@@ -34,8 +34,18 @@ class Transform:
 
     def run(self, model: bytes, feeds: Feeds) -> Outputs:
         """The one data set is answered with the new model, and with what is wrong with it."""
-        result, problem = apply_transform(self._function, model)
+        try:
+            result, problem = apply_transform(self._function, model)
+        except Exception as error:
+            raise _first_cause(error) from None
         return Outputs([(_octets(result.SerializeToString()), _octets(problem.encode()))])
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """A pass manager's own error says only that some pass failed."""
+    while error.__cause__ and not isinstance(error, NotImplementedError):
+        error = error.__cause__
+    return error
 
 
 def _octets(data: bytes) -> Tensor:
