@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from onnx_conformance.cases.case import Case
-from onnx_conformance.cases.generated.layers.record import Layer
+from onnx_conformance.cases.generated.layers.record import Feeding, Layer
 from onnx_conformance.cases.generated.record import Sample
 from onnx_conformance.cases.models.building import NodeCall, model_of
 from onnx_conformance.cases.tolerance.reference_case import (
@@ -22,13 +22,17 @@ from onnx_conformance.kernels.value_types import type_to_proto
 from onnx_conformance.kernels.values import Value, type_of
 
 
-def layer_case(layer: Layer, opset: int, samples: Sequence[Sample], is_fed: bool) -> Case:
+def layer_case(layer: Layer, opset: int, samples: Sequence[Sample], feeding: Feeding) -> Case:
     """With several samples, the first runs twice at the start and once more at the end."""
     first = samples[0].inputs
+    by_size = sorted(
+        {*layer.weights} & {*range(len(first))}, key=lambda index: -np.size(first[index])
+    )
+    weights = {"": by_size, "mixed": by_size[:1], "fed": []}[feeding]
     stored = {
         index
         for index, x in enumerate(first)
-        if (index in layer.weights and not is_fed)
+        if index in weights
         or (isinstance(x, list) and all(each.inputs[index] == x for each in samples))
     }
     cases = []

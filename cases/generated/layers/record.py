@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from onnx_conformance.cases.generated.layers import records
 from onnx_conformance.cases.generated.record import Build, Sample
@@ -15,6 +15,8 @@ from onnx_conformance.kernels.datatypes import DataType
 # A number is a size, which may be any positive one; 0 leaves something out. A word is a form.
 Row: TypeAlias = tuple[int | str, ...]
 Sizes: TypeAlias = Mapping[str, int | str]
+# Which weights are inputs: none, all, or all but the largest.
+Feeding: TypeAlias = Literal["", "fed", "mixed"]
 
 FLOATS = (DataType.FLOAT, DataType.FLOAT16, DataType.BFLOAT16)
 
@@ -44,6 +46,8 @@ class Later:
             yield {one: sizes[other], other: sizes[one]}
         yield {names[0]: 1}
         yield from self.then
+        last = self.varying.split()[-1]
+        yield {name: size + 2 for name, size in sizes.items()} | {last: 9 * sizes[last]}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from onnx_conformance.cases.case import Case, Entry, Subject
 from onnx_conformance.cases.generated.choice import element_types
 from onnx_conformance.cases.generated.layers.building import layer_case, parsed_graph
 from onnx_conformance.cases.generated.layers.notation import LayerDraw
-from onnx_conformance.cases.generated.layers.record import Later, Layer, Sizes, layers
+from onnx_conformance.cases.generated.layers.record import Feeding, Later, Layer, Sizes, layers
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.schema import Schema, versions_of
@@ -25,7 +25,7 @@ class Point:
     schema: Schema
     type: DataType
     sizes: Sizes
-    is_fed: bool = False
+    feeding: Feeding = ""
     later: Later | None = None
     suffix: str = ""
     turn: int = 0
@@ -39,7 +39,7 @@ class Point:
         own = self.layer
         told = {name: size for name, size in self.sizes.items() if size != own.defaults[name]}
         sizes = (size if isinstance(size, str) else f"{name}{size}" for name, size in told.items())
-        ends = "fed" * self.is_fed, "runs" * bool(self.later)
+        ends = self.feeding, "runs" * bool(self.later)
         parts = own.op, own.name, self.type.label, *sizes, *ends
         return "_".join(filter(None, parts)).lower() + self.suffix
 
@@ -62,9 +62,9 @@ class Point:
     def _case(self) -> Case:
         draw = LayerDraw(self.schema, {"T": self.type.label}, self._name)
         changes: list[Sizes] = [{}]
-        changes += self.later.changes(self.sizes, self.is_fed) if self.later else ()
+        changes += self.later.changes(self.sizes, self.feeding == "fed") if self.later else ()
         samples = [self.layer.build(draw, **{**self.sizes, **each}) for each in changes]
-        return layer_case(self.layer, self._opset, samples, self.is_fed)
+        return layer_case(self.layer, self._opset, samples, self.feeding)
 
     def _plainer(self) -> Iterator[Entry]:
         """With one size less by a power of two, which bisects it and keeps its remainders."""
@@ -87,17 +87,17 @@ def entries(query: Query) -> list[Entry]:
 
 
 def _points(layer: Layer) -> Iterator[Point]:
-    """The first type gets both forms of weights, and the others get them in turn."""
     for rank, data_type in enumerate(layer.types):
         if (schema := _schema(layer.op, layer.opset, data_type)) is None:
             continue
         rows = layer.sizes if rank else (*layer.sizes, *layer.more)
         series = layer.later if rank < 2 else ()
         for row, later in (*((row, None) for row in rows), *((each.row, each) for each in series)):
-            turn = rank + sum(size for size in row if isinstance(size, int))
-            forms = (bool(turn % 2),) if rank else (False, True)
-            for is_fed in forms if layer.weights else (False,):
-                yield Point(layer, schema, data_type, layer.named(row), is_fed, later)
+            feedings: list[Feeding] = ["", "fed"] if layer.weights else [""]
+            if len(layer.weights) > 1 and not rank and (later or row in layer.sizes[:4]):
+                feedings.append("mixed")
+            for feeding in feedings:
+                yield Point(layer, schema, data_type, layer.named(row), feeding, later)
 
 
 @cache

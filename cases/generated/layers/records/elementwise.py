@@ -144,8 +144,10 @@ _MANY = [
     (1, 64, 56, 56, "channel"),
 ]
 _RESIZED = (Later((2, 5, 9, 34, "row"), "batch c h", fed="w"),)
-_FORMS = [{"form": form} for form in ("column", "mask", "outer", "first", "one")]
-_REBROADCAST = (Later((2, 5, 9, 34, "same"), "h w", then=_FORMS),)
+_FORMS = [{"form": form} for form in ("column", "same", "mask", "outer", "first", "one")]
+_REBROADCAST = [
+    Later((2, 5, 9, 34, first), "h w", then=_FORMS) for first in ("same", "outer", "mask")
+]
 _COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
 
 
@@ -168,7 +170,7 @@ def _shapes(batch: int, c: int, h: int, w: int, form: str) -> list[list[int]]:
 @layer("Max", "Min", sizes=_FEW, more=_MANY[:3], types=NUMBERS[:4])
 @layer(*_COMPARISONS, sizes=_FEW[::2], more=_MANY[:3], types=(*FLOATS[:2], DataType.INT64))
 @layer("Mod", "BitwiseAnd", "BitwiseOr", "BitwiseXor", sizes=_FEW, types=[DataType.INT32])
-@layer("And", "Or", "Xor", sizes=_FEW, later=_REBROADCAST, types=[DataType.BOOL])
+@layer("And", "Or", "Xor", sizes=_FEW, later=_REBROADCAST[:2], types=[DataType.BOOL])
 @layer(
     "Add",
     "Sub",

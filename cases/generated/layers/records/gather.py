@@ -22,6 +22,11 @@ from onnx_conformance.cases.generated.layers.notation import (
 _ACCUMULATED = (DataType.FLOAT, DataType.INT32, DataType.INT64)
 
 
+def _indices(draw: LayerDraw, shape: tuple[int, ...], n: int, index: str) -> Array:
+    """Those in int32 are never negative, which may take a faster path."""
+    return draw.indices(shape, n, negative=index == "int64").astype(index)
+
+
 @layer(
     "Gather",
     sizes=[(0, 1031, 67, 129), (0, 70001, 3, 515), (33, 515, 0, 257), (5, 257, 33, 67, "int32")],
@@ -44,7 +49,7 @@ _ACCUMULATED = (DataType.FLOAT, DataType.INT32, DataType.INT64)
 def gather(
     draw: LayerDraw, outer: int, n: int, inner: int, count: int, index: str = "int64"
 ) -> Sample:
-    indices = draw.indices((count,), n).astype(index)
+    indices = _indices(draw, (count,), n, index)
     return Sample(draw.values(outer, n, inner), indices, axis=axis_of(outer, inner))
 
 
@@ -64,9 +69,17 @@ _LARGE_ALONG = ((2, 70001, 0, 66001), (0, 70001, 2, 1031), (65539, 3, 0, 2))
 _LATER_ALONG = (Later((3, 70, 5, 19), "count outer n"),)
 
 
-@layer("GatherElements", sizes=_ALONG, more=_LARGE_ALONG, later=_LATER_ALONG, types=MOVED)
-def gather_elements(draw: LayerDraw, outer: int, n: int, inner: int, count: int) -> Sample:
-    indices = draw.indices(shape_of(outer, count, inner), n)
+@layer(
+    "GatherElements",
+    sizes=_ALONG,
+    more=[*_LARGE_ALONG, *crossed(_LARGE_ALONG, ["int32"])],
+    later=_LATER_ALONG,
+    types=MOVED,
+)
+def gather_elements(
+    draw: LayerDraw, outer: int, n: int, inner: int, count: int, index: str = "int64"
+) -> Sample:
+    indices = _indices(draw, shape_of(outer, count, inner), n, index)
     return Sample(draw.values(outer, n, inner), indices, axis=axis_of(outer, inner))
 
 

@@ -14,7 +14,7 @@ from onnx_conformance.cases.generated.layers.notation import (
 AWKWARD = (
     *((15, 9, 31), (33, 63, 65), (64, 64, 64), (65, 129, 127), (127, 257, 129), (257, 255, 33)),
     *((1, 513, 1025), (2, 1023, 47), (7, 4099, 19), (1031, 67, 1), (4099, 9, 17), (5, 33, 4099)),
-    (259, 1, 263),
+    *((259, 1, 263), (17, 2, 1031)),  # so short a sum shows each factor's last bits
 )
 # A classifier, BERT, Whisper, a decoding Llama, lengths past 2^16, and a few others.
 REAL = (
@@ -22,6 +22,7 @@ REAL = (
     *((513, 515, 517), (3, 65539, 5), (65539, 5, 3), (2, 7, 65539)),
     *((31, 17, 15), (17, 31, 33), (1025, 1031, 1027), (1, 2048, 2563), (2051, 257, 515)),
 )
+_BATCHES = ("both", "left", "right", "crossed")
 
 
 @layer(
@@ -40,7 +41,7 @@ def matmul(draw: LayerDraw, m: int, k: int, n: int, batch: int = 0) -> Sample:
     "MatMul",
     name="batched",
     sizes=[
-        *crossed([(3, 5, 33, 65, 17)], ("both", "left", "right", "crossed")),
+        *crossed([(3, 5, 33, 65, 17)], _BATCHES),
         *((1, 12, 77, 64, 77), (67, 17, 3, 5, 4)),
     ],
     more=[(1, 12, 128, 128, 64), (1, 9, 1, 64, 2049), (257, 257, 2, 3, 2)],
@@ -70,11 +71,8 @@ def batched_matmul(
     "MatMul",
     name="broadcast",
     later=[
-        Later(
-            (3, 4, 17, 32, 21, "both"),
-            "batch heads",
-            then=[{"form": form} for form in ("left", "right", "crossed")],
-        )
+        Later((3, 4, 17, 32, 21, first), "batch heads", then=[{"form": each} for each in _BATCHES])
+        for first in ("both", "crossed")
     ],
 )
 def rebroadcast_matmul(
