@@ -1,6 +1,7 @@
 """The one table of ONNX's element types."""
 
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import ml_dtypes
@@ -87,7 +88,7 @@ class DataType(IntEnum):
             return 0, (1 << self.bits) - 1
         return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
 
-    @property
+    @cached_property
     def float_info(self) -> Any:
         """`eps`, `max`, `nmant`, `smallest_normal` and so on, of a float or complex type."""
         return ml_dtypes.finfo(self.dtype)  # type: ignore[no-untyped-call]

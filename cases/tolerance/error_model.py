@@ -106,7 +106,7 @@ def _budget(allowance: Allowance, node: Node, index: int, stored: DataType) -> O
     flushed: Any = max(float(each.smallest_normal) for each in formats)
     if node.sums.is_rms:
         allowed, flushed = allowed / 2, np.where(size < flushed + allowed, flushed, 0)
-    allowed = np.nan_to_num(allowed + flushed, nan=UNBOUNDED, posinf=UNBOUNDED)
+    allowed = np.fmin(allowed + flushed, UNBOUNDED)  # NaN too
     shift = (
         _finite(np.broadcast_to(eps / 2 * work.shift, size.shape)) if np.any(work.shift) else None
     )

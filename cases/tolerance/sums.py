@@ -45,6 +45,13 @@ def roundoff(*types: DataType) -> float:
     return max(float(each.float_info.eps) for each in types) / 2
 
 
+def _in_quadrature(a: Array, b: Array) -> Array:
+    """`np.hypot`, which is ten times as slow, and needed only where a square leaves the range."""
+    root: Array = np.sqrt(np.square(a) + np.square(b))
+    is_safe = root.size and root.min() > _SMALLEST_SQUARED and root.max() < np.inf
+    return root if is_safe else np.hypot(a, b)
+
+
 def through(
     function: Callable[[Array], Array], total: Array, error: SumError, working: DataType
 ) -> SumError:
@@ -147,10 +154,12 @@ class Sums:
     ) -> SumError:
         """From each sum and its terms' squares. `like` has a value for each independent sum."""
         accumulator = DataType.FLOAT if working is DataType.BFLOAT16 else working
-        unit, total = roundoff(working), np.nan_to_num(total, posinf=0, neginf=0)
+        unit = roundoff(working)
+        if not np.isfinite(total).all():
+            total = np.nan_to_num(total, posinf=0, neginf=0)
         tiny = max(float(accumulator.float_info.smallest_normal), _SMALLEST_SQUARED)
         size = np.sqrt(squares) + tiny
-        walk = roundoff(accumulator) / unit * np.sqrt(count) * np.hypot(total, size) / 3
+        walk = roundoff(accumulator) / unit * np.sqrt(count) * _in_quadrature(total, size) / 3
         factors = self.factor_roundings(working) if is_product else 0
         level = self.standard_errors(walk if like is None else like)
         uncancelled = np.abs(total) / (np.sqrt(count) * size)  # 1 if all terms are equal
@@ -158,18 +167,18 @@ class Sums:
         lean = factors * (1 + (self.order != "independent") * uncancelled) / 2
         of_terms = level * (1 + factors / 5) * size + (1 + self.is_rms) * lean * np.abs(total)
         if self.order == "independent" or not total.size:
-            return SumError(np.hypot(level * walk, of_terms))
+            return SumError(_in_quadrature(level * walk, of_terms))
         if terms is None:
             # The terms that nothing cancels may all round the same way, until the sum stalls.
             lost = 0.7 * roundoff(accumulator) * count * uncancelled
             drift = (1 + self.is_rms) * np.abs(total) * lost / (1 + lost) / unit
-            return SumError(np.hypot(level * walk, of_terms) + drift)
+            return SumError(_in_quadrature(level * walk, of_terms) + drift)
         order = self.order if is_known else "any"
         if order == "sequential":
             exact = sequential_errors(terms(np.arange(total.size)), accumulator) / unit
-            return SumError(np.hypot(level * walk / 4, of_terms), exact.reshape(total.shape))
+            return SumError(_in_quadrature(level * walk / 4, of_terms), exact.reshape(total.shape))
         reach, shift = self._drift(terms, int(count), walk * unit, accumulator, order, level)
-        return SumError(np.hypot(reach * walk, of_terms), shift * walk * np.sign(total))
+        return SumError(_in_quadrature(reach * walk, of_terms), shift * walk * np.sign(total))
 
     def _drift(
         self,

@@ -80,7 +80,7 @@ class _Step:
     def activated(self, function: Activation, x: _Inexact) -> _Inexact:
         rounding = float(self.node.input_type(0).float_info.eps) / 2
         reach = rounding * x.error
-        y, below, above = function(np.stack([x.value, x.value - reach, x.value + reach]))
+        y, below, above = function(np.array([x.value, x.value - reach, x.value + reach]))
         carried = np.maximum(np.abs(below - y), np.abs(above - y)) / rounding
         # The spec's formulas for Tanh, Elu and Softplus cancel against 1.
         return _Inexact(y, carried + FEW_ULPS * (1 + np.abs(y)))
