@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 export ORT_DISABLE_TELEMETRY = 1
+# The tests start hundreds of processes, each of which would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+TESTS = $(VENV)/bin/pytest -n auto --maxprocesses=8 --dist=loadfile -q -rfEs
 
-.PHONY: conformance test lint
+.PHONY: conformance test test-slow lint
 
 conformance: $(VENV)/.installed
 	$(VENV)/bin/pytest --backend=ref -q $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(VENV)/bin/pytest -n auto --maxprocesses=8 --dist=loadfile -q -rs $(ARGS)
+	$(TESTS) -m 'not (slow or real_models or environments)' $(ARGS)
+
+test-slow: $(VENV)/.installed-test
+	$(TESTS) -m slow $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(VENV)/bin/ruff check .

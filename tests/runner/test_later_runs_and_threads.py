@@ -6,6 +6,8 @@ from commands import environment, read_run, run_command, run_pytest
 
 from onnx_conformance.cases.storage.folders import read_case
 
+pytestmark = pytest.mark.slow
+
 RUNS = "relu_float_rows19_n70_runs"
 LARGE = "relu_float_rows67_n1031"
 BACKENDS = [

@@ -12,6 +12,8 @@ from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.workers.worker import Limits
 
+pytestmark = pytest.mark.slow
+
 ERROR, STATED = "invalid/gather_13_indices_past_the_end", "invalid/topk_11_k_is_zero"
 
 

@@ -11,6 +11,8 @@ from commands import environment, read_run, run_command, run_pytest
 from onnx_conformance.runner.backends.drivers.transformation import apply_transform
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
+pytestmark = pytest.mark.slow
+
 CASE = "graph/reciprocal-times_shape-4"
 OUTCOMES = {
     "reorder": ("pass", ""),

@@ -1,6 +1,10 @@
+import pytest
+
 from onnx_conformance.cases.selection import find_entry, select
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.schema import contrib_schemas
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_cases_use_every_attribute_input_and_output():

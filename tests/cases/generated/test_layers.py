@@ -9,6 +9,8 @@ from onnx_conformance.cases.suites import Query
 from onnx_conformance.cases.tolerance.blindness import blind_outputs
 from onnx_conformance.kernels.errors import InvalidInput
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def entries():

@@ -17,6 +17,8 @@ from onnx_conformance.kernels.schema import (
     versions_of,
 )
 
+pytestmark = pytest.mark.slow
+
 SCHEMAS = [schema for key in standard_versions() for schema in versions_of(*key)]
 # docs/generated.md gives the reasons; the checker refuses deprecated versions.
 UNDECIDED = {"CastMap-1", "Gradient-1", "MelWeightMatrix-17", "Tile-1"}

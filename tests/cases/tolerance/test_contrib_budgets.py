@@ -12,6 +12,8 @@ from onnx_conformance.cases.models.building import NodeCall, as_value
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, node_case, reference_case
 from onnx_conformance.kernels.contrib_signatures import MICROSOFT
 
+pytestmark = pytest.mark.slow
+
 HIDDEN, TOKENS = 768, 48
 # By how much an answer may be too large before it must be caught.
 VISIBLE = {np.float32: 1e-4, np.float16: 0.1}

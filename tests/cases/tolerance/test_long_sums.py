@@ -13,6 +13,8 @@ from verdicts import status_of, verdict_on
 from onnx_conformance.cases.models.building import NodeCall, as_value
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
 
+pytestmark = pytest.mark.slow
+
 f16, bf16, f32 = np.float16, ml_dtypes.bfloat16, np.float32
 
 

@@ -12,6 +12,8 @@ from filelock import FileLock
 
 from onnx_conformance.runner.cli import main
 
+pytestmark = pytest.mark.slow
+
 GATE = ("--backend=faulty", "--onnx-cases=cases", "--onnx-baseline=known.toml")
 UPDATE = (*GATE, "--onnx-update-baseline")
 BREAKS_SPEC = "(float[2] x, int64 i) => (float y) {y = Gather(x, i)}"

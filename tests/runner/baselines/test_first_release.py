@@ -11,6 +11,8 @@ from commands import by_name, read_run, run_pytest
 from onnx_conformance.reports.text import status_phrase
 from onnx_conformance.runner.cli import main
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[2] / "released/d32622c/rejudged"
 CHANGES = {
     "onnxruntime": {

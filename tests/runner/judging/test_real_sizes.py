@@ -10,6 +10,8 @@ import pytest
 from commands import by_name, environment, read_run, run_command, run_pytest
 from nodes import normal
 
+pytestmark = pytest.mark.slow
+
 RUN = ("--onnx-cases=cases", "--onnx-report=out")
 PRODUCT = "(T[16, 768] x, T[768, 768] w) => (T[16, 768] y) {y = MatMul(x, w)}"
 CHAIN = PRODUCT.replace("y = MatMul(x, w)", "a = MatMul(x, w)  b = Relu(a)  y = MatMul(b, w)")

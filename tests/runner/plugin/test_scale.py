@@ -13,6 +13,8 @@ from commands import by_name, environment, read_run, run_command, run_pytest
 
 from onnx_conformance.cases.storage.cache_folder import CACHE_VARIABLE
 
+pytestmark = pytest.mark.slow
+
 OPS = "Bernoulli,CastLike,DFT,If,OptionalGetElement,ScatterND,SequenceMap,StringSplit,ZipMap"
 RUN = ("--backend=ref", f"--onnx-op={OPS}")
 

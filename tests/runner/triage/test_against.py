@@ -7,6 +7,8 @@ from commands import read_run
 from locating import failing_nodes, locate, parsed, save
 from nodes import normal
 
+pytestmark = pytest.mark.slow
+
 WEIGHTS = {f"w{i}": normal(i, (64, 64)) / 8 for i in range(3)} | {
     "gain": normal(7, 64),
     "bias": normal(8, 64),

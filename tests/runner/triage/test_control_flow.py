@@ -4,6 +4,8 @@ from commands import run_pytest
 from locating import failing_nodes, locate, save
 from nodes import normal
 
+pytestmark = pytest.mark.slow
+
 WEIGHTS = {"w": normal(0, (64, 64)) / 8}
 BRANCHES = """(float[4, 64] x) => (float[4, 64] y) <bool c = {1}> {
     [choice] y = If(c) <

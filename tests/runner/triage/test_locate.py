@@ -7,6 +7,8 @@ from commands import run_pytest
 from locating import culprits, locate, parsed, save
 from nodes import normal
 
+pytestmark = pytest.mark.slow
+
 ERF_IS_TANH = "planted,op=Erf,becomes=Tanh"
 
 

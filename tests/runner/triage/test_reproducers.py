@@ -19,6 +19,8 @@ from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.cli import main
 from onnx_conformance.runner.triage.reproducer import write_reproducer
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_US = (
     "import runpy, sys; sys.modules['onnx_conformance'] = None; "
     "runpy.run_path(sys.argv[1], run_name='__main__')"

@@ -14,6 +14,8 @@ from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.workers.worker import Limits
 
+pytestmark = pytest.mark.slow
+
 BIG, ONES = np.int64([2**62, 1000]), np.float32([1, 1])
 RUN = ("--backend=faulty", "--onnx-cases=cases", "--onnx-report=out")
 EXPECTED = {

@@ -14,6 +14,8 @@ from onnx_conformance.cases.storage.folders import read_case
 from onnx_conformance.runner.cli import main
 from onnx_conformance.runner.workers.worker import Limits
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = """(float[2] x) => (float[2] y) <bool go = {1}> {
     y = Loop("", go, x) <body = body (int64 i, bool c, float[2] a) => (bool d, float[2] b) {
         d = Identity(c)
