@@ -16,6 +16,8 @@ from onnx_conformance.cases.models.walking import (
 from onnx_conformance.kernels.datatypes import Array
 from onnx_conformance.kernels.tensor import Tensor
 
+_SMALL_BYTES = 2**14  # finding their file takes longer than reading them
+
 
 class ExternalWeights:
     """It takes them out of the model, and leaves an empty initializer of its graph for each."""
@@ -23,6 +25,7 @@ class ExternalWeights:
     def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
         self._folder = folder
         self._protos: dict[str, onnx.TensorProto] = {}
+        self._small: dict[str, Array] = {}
         if folder is None:
             return
         _hoist(model)
@@ -41,7 +44,12 @@ class ExternalWeights:
         return name in self._protos
 
     def read(self, name: str) -> Array:
-        return Tensor.from_proto(self._protos[name], self._folder).numpy()
+        if name in self._small:
+            return self._small[name]
+        array = Tensor.from_proto(self._protos[name], self._folder).numpy()
+        if array.nbytes <= _SMALL_BYTES:
+            self._small[name] = array
+        return array
 
     def byte_size(self, name: str) -> int:
         return stored_size(self._protos[name])

@@ -273,10 +273,10 @@ class ModelGraph(Graph):
             compile_model(model, folder)  # the inliner would not survive a recursive function
             model = onnx.inliner.inline_local_functions(model)
         plan = compile_model(model, folder, overlay)
-        self.bind, self.skeleton = plan.bind, _without_weights(model)
-        inline_external_data(self.skeleton, folder)
-        source = _Source(self.skeleton, weights, fallback, overlay)
-        nodes = self.skeleton.graph.node
+        self.bind, skeleton = plan.bind, _without_weights(model)
+        inline_external_data(skeleton, folder)
+        source = _Source(skeleton, weights, fallback, overlay)
+        nodes = skeleton.graph.node
         super().__init__(source, plan, nodes, _declared_in(model.graph), plan.outputs)
 
 

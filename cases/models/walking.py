@@ -59,7 +59,7 @@ def stored_size(proto: onnx.TensorProto) -> int:
 def inline_external_data(model: onnx.ModelProto, folder: Path | None) -> None:
     """Make the model self-contained, so that no backend follows a path in it."""
     external = [x for x in tensors_of(model) if x.data_location == onnx.TensorProto.EXTERNAL]
-    size = model.ByteSize() + sum(map(stored_size, external))
+    size = model.ByteSize() + sum(map(stored_size, external)) if external else 0
     require(size <= MAX_BYTES, "with its data the model is past the limit of 2 GiB")
     for proto in external:
         proto.CopyFrom(Tensor.from_proto(proto, folder).to_proto())

@@ -50,7 +50,35 @@ _NATURAL = [_Trial(number, "independent" if number < 8 else "any") for number in
 _FORCED = [_Trial(number, is_forced=True) for number in range(12, 18)]
 
 
-def propagated_budgets(part: Part, precision: Precision | None) -> Iterator[Budgets]:
+class KnownBudgets:
+    """Those of layers, which take several times their own work to find, and little room to keep.
+
+    The small errors of a trial hardly change them.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[_Place, Budgets] = {}
+
+    def get(self, place: _Place) -> Budgets | None:
+        return self._kept.get(place)
+
+    def offer(self, place: _Place, scope: Scope, budgets: Budgets) -> None:
+        """`budgets` are for the model's own precision."""
+        graph, index, visits = place
+        weights = (scope[name] for name in graph.reads(index) if name in graph.constants)
+        room = sum(x.nbytes for x in weights if isinstance(x, np.ndarray)) // 2
+        steps = {
+            name: each.rms.astype(np.float32)
+            for name, each in budgets.items()
+            if each and each.rms is not None and each.shift is None and each.rms.size * 4 <= room
+        }
+        if not visits and len(steps) == len(budgets):
+            self._kept[place] = {name: OutputBudget(x, x) for name, x in steps.items()}
+
+
+def propagated_budgets(
+    part: Part, precision: Precision | None, known: KnownBudgets | None = None
+) -> Iterator[Budgets]:
     """Ever wider budgets for the results of several nodes; the caller stops at one that is met."""
     least, is_picked = least_budgets(part.results), flips.picks_indices(part)
     spreads = {
@@ -58,7 +86,7 @@ def propagated_budgets(part: Part, precision: Precision | None) -> Iterator[Budg
         for name, x in part.results.items()
         if isinstance(x, np.ndarray) and x.dtype != object and x.size
     }
-    runs = _Runs(part, precision)
+    runs = _Runs(part, precision, known)
     for trial in _trials(part):
         results = runs.results(trial)
         with np.errstate(all="ignore"):
@@ -121,17 +149,18 @@ class _Spread:
         if least is None or least.rms is None:  # discrete: only what was seen to flip is open
             far = UNBOUNDED if self._is_picked else _MARGIN * peak
             return OutputBudget(np.where(peak > 0, far, 0))
-        # The median stands in for elements that happened to be spared in so few trials.
-        each = np.minimum(least.each + _MARGIN * (peak + np.median(peak)), UNBOUNDED)
+        each = np.minimum(least.each + _MARGIN * (peak + _typical(peak)), UNBOUNDED)
         rms = chance_factor(self._exact) * self._rms
-        return OutputBudget(each, np.fmin(np.hypot(least.rms, np.hypot(rms, np.median(rms))), each))
+        return OutputBudget(each, np.fmin(np.hypot(least.rms, np.hypot(rms, _typical(rms))), each))
 
 
 class _Runs:
     """The trials of one part, and what they learn of the inputs of the nodes that may flip."""
 
-    def __init__(self, part: Part, precision: Precision | None) -> None:
-        self.part, self.precision = part, precision
+    def __init__(
+        self, part: Part, precision: Precision | None, known: KnownBudgets | None = None
+    ) -> None:
+        self.part, self._precision, self._known = part, precision, known or KnownBudgets()
         self.node_count = sum(1 for _ in part.operations())
         self._peaks: dict[tuple[_Place, str], Array] = {}
 
@@ -140,6 +169,14 @@ class _Runs:
             return self.part.rerun(_Disturber(self, trial))
         except (InvalidInput, Unsupported):  # a value became a shape or an index that does not fit
             return {}
+
+    def budgets(self, place: _Place, scope: Scope, order: Order) -> Budgets:
+        is_usual = order == "independent" and not self._precision
+        if not (is_usual and (budgets := self._known.get(place))):
+            budgets = own_budgets(*place[:2], scope, self._precision, order)
+            if is_usual:
+                self._known.offer(place, scope, budgets)
+        return budgets
 
     @cached_property
     def exact_steps(self) -> int:
@@ -188,7 +225,7 @@ class _Disturber:
         if self._has_overrun():
             return
         with np.errstate(all="ignore"):
-            budgets = own_budgets(graph, index, scope, runs.precision, trial.order)
+            budgets = runs.budgets(place, scope, trial.order)
             reaches = runs.reaches(place, scope) if trial.is_forced else {}
             nudges = {name: reach * self._signs(reach.shape) for name, reach in reaches.items()}
             if op == "DynamicQuantizeLinear":  # its codes and its zero point flip together
@@ -229,6 +266,14 @@ class _Disturber:
             exact = as_number(x)
             step = np.where(exact == (0 if may_miss else np.round(exact)), 0, step)
         return flips.shifted(x, step)
+
+
+def _typical(errors: Array) -> Array:
+    """It stands in for elements that few trials happened to spare, but not for copied ones."""
+    moved = errors[errors > 0]
+    if 2 * moved.size > errors.size or not moved.size:
+        return np.asarray(np.median(errors))
+    return np.where(errors > 0, np.median(moved), 0)
 
 
 def _random_signs(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

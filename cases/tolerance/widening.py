@@ -16,7 +16,7 @@ from onnx_conformance.cases.tolerance.error_model import (
     node_budgets,
 )
 from onnx_conformance.cases.tolerance.propagation import node_in, own_budgets
-from onnx_conformance.cases.tolerance.trials import open_shapes, propagated_budgets
+from onnx_conformance.cases.tolerance.trials import KnownBudgets, open_shapes, propagated_budgets
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import round_to
@@ -106,6 +106,7 @@ def widenings_of(
     data: DataSet,
     precision: Precision | None,
     least: Tolerance | None = None,
+    known: KnownBudgets | None = None,
 ) -> Iterator[DataSet]:
     """`names` are the results of the part that `data` expects."""
 
@@ -116,7 +117,7 @@ def widenings_of(
         return
     if (index := part.only_operation) is None:
         if not part.is_random:
-            yield from map(holding, propagated_budgets(part, precision))
+            yield from map(holding, propagated_budgets(part, precision, known))
         return
     graph, scope = part.graph, part.values_around(index)
     if graph.has_subgraph(index):

@@ -28,7 +28,7 @@ _WEIGHTS_AT_ONCE = 2**20  # as float64, a whole matrix is up to 32 times its sto
 
 def unpacked(x: Array, bits: int) -> Array:
     """The codes in each byte, lowest bits first, along the last axis."""
-    codes = x[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & np.uint8(2**bits - 1)
+    codes = np.stack([x >> shift & 2**bits - 1 for shift in range(0, 8, bits)], axis=-1)
     return np.reshape(codes, (*x.shape[:-1], x.shape[-1] * 8 // bits))
 
 

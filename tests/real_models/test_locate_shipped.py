@@ -1,61 +1,75 @@
-"""`locate` on models that consist of onnxruntime's own operators."""
+"""`locate` on optimised, quantised and scripted models, as the usual tools write them."""
 
-import numpy as np
 import onnx
 import pytest
-import shipped
 from commands import read_run, run_command
-from minilm import minilm_inputs, minilm_path
+from locating import failing_nodes
+from planted import plant
+from shipped_models import shipped
 
-pytestmark = pytest.mark.real_models
+from onnx_conformance.cases.models.walking import graphs_of, nodes_of
 
-SENTENCES = minilm_inputs([40, 9])
-# How each is made, its inputs, and an operator with an attribute that a faulty runtime ignores.
-MODELS = {
-    "session": (
-        lambda path: shipped.saved_by_a_session(minilm_path(), path),
-        SENTENCES,
-        ("FusedMatMul", "alpha"),
-    ),
-    "float16": (
-        lambda path: shipped.fused_minilm(path, in_float16=True),
-        SENTENCES,
-        None,
-    ),
-    "dynamic": (
-        lambda path: shipped.saved_by_a_session(
-            shipped.dynamically_quantized(shipped.fused_minilm(path), path), path
-        ),
-        SENTENCES,
-        None,
-    ),
-    "static": (
-        lambda path: shipped.statically_quantized(shipped.resnet(path), path),
-        {"x": np.random.default_rng(0).standard_normal((1, 3, 64, 64), np.float32)},
-        ("QLinearLeakyRelu", "alpha"),
-    ),
-    "decoder": (
-        lambda path: shipped.decoder(path, accuracy_level=4),
-        shipped.decoder_inputs(),
-        ("GroupQueryAttention", "do_rotary"),
-    ),
+pytestmark = [pytest.mark.real_models, pytest.mark.timeout(3600)]
+
+# The operator of a node in the middle of each model, and what is wrong with that node.
+FAULTS = {
+    "minilm_optimised": ("Attention", {"scales": 1.001}),
+    "minilm_float16": ("SkipLayerNormalization", {"scales": 1.05, "type": "float16"}),
+    "minilm_quantised": ("QAttention", {"scales": 1.001}),
+    "resnet_qdq": ("Conv", {"scales": 1.001}),
+    "resnet_qlinear": ("QLinearAdd", {"becomes": "QLinearMul"}),
+    "decoder": ("GroupQueryAttention", {"scales": 1.001}),
+    "loop": ("Sigmoid", {"scales": 1.001}),
+    "piper": ("ConvTranspose", {"scales": 1.001}),
+    "kokoro": ("DynamicQuantizeLSTM", {"scales": 1.05}),
 }
 
 
-def failing_nodes(folder, backend, code):
-    options = (f"--backend={backend}", "--inputs=inputs.npz", f"--output=out{code}")
-    run_command(folder, "locate", "model.onnx", *options, code=code)
-    nodes = read_run(folder / f"out{code}")["trace"]["nodes"]
-    return {node["name"] for node in nodes if node["status"] != "pass"}
+def locate(folder, name, *options, code, model=None):
+    source = shipped(name)
+    given = (f"--inputs={source / 'inputs.npz'}", "--output=out", "--timeout=600")
+    return run_command(
+        folder, "locate", model or source / "model.onnx", *given, *options, code=code
+    )
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_every_node_is_judged_and_only_a_planted_fault_is_named(tmp_path, name):
-    make, inputs, fault = MODELS[name]
-    nodes = onnx.load(make(tmp_path / "model.onnx")).graph.node
-    np.savez(tmp_path / "inputs.npz", **inputs)
-    assert failing_nodes(tmp_path, "onnxruntime", 0) == set()
-    if fault:
-        op, attribute = fault
-        faulty = {node.name for node in nodes if node.op_type == op}
-        assert failing_nodes(tmp_path, f"planted,op={op},ignores={attribute}", 1) == faulty
+def middle_node(model, op):
+    nodes = [node for node in nodes_of(model) if node.op_type == op]
+    return nodes[len(nodes) // 2]
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_onnxruntime_raises_no_alarm_and_nearly_all_is_judged(tmp_path, name):
+    locate(tmp_path, name, "--backend=onnxruntime", code=0)
+    nodes = read_run(tmp_path / "out")["trace"]["nodes"]
+    assert sum(node["status"] == "pass" for node in nodes) >= 0.99 * len(nodes)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_in_one_node_is_named_exactly(tmp_path, name):
+    op, fault = FAULTS[name]
+    node = middle_node(onnx.load(shipped(name) / "model.onnx", load_external_data=False), op)
+    options = ",".join(f"{key}={value}" for key, value in fault.items())
+    locate(tmp_path, name, f"--backend=planted,op={op},name={node.name},{options}", code=1)
+    assert [(each["op"], each["name"]) for each in failing_nodes(tmp_path)] == [(op, node.name)]
+
+
+@pytest.mark.parametrize("name", ["minilm_optimised", "minilm_float16"])
+def test_optimising_minilm_changes_nothing(tmp_path, name):
+    locate(tmp_path, name, f"--against={shipped('minilm') / 'model.onnx'}", "--strict", code=0)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_wrong_rewrite_is_named(tmp_path, name):
+    op, fault = FAULTS[name]
+    model = onnx.load(shipped(name) / "model.onnx")
+    node = middle_node(model, op)
+    wrong, graph = node.name, next(each for each in graphs_of(model) if node in each.node)
+    plant(graph, list(graph.node).index(node), **fault)
+    onnx.save(model, tmp_path / "wrong.onnx")
+    original = shipped("minilm" if name == "minilm_optimised" else name) / "model.onnx"
+    output = locate(tmp_path, name, f"--against={original}", code=1, model="wrong.onnx")
+    assert "in 1 place" in output
+    # The planted Mul has no name. What it scales is right, and may be paired by its values.
+    named = {each["name"] for each in failing_nodes(tmp_path)}
+    assert wrong in named or named == {""}

@@ -61,7 +61,11 @@ def _present(node: Node, cached: Cached, error: Array) -> Allowance:
     if not error.any():
         return Budget(np.where(is_unused, np.inf, 0))
     of_present = timeline.present(_by_position(timeline, cached, error))
-    return allowing(node, of_present, cached.present.astype(np.float64), is_unused)
+    computed = np.where(of_present > 0, cached.present.astype(np.float64), 0)
+    allowed = allowing(node, of_present, computed, is_unused)
+    if isinstance(allowed, Budget):
+        return allowed
+    return replace(allowed, magnitude=allowed.magnitude + 2 * FEW_ULPS * np.abs(computed), ulps=0)
 
 
 def _unquantized_prompts(stages: GroupAttended, cached: Cached) -> Array:
