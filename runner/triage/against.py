@@ -125,12 +125,11 @@ class Comparison:
                     self._progress(f"running {path.name}: node {index} of {len(side.graph.nodes)}")
         self._progress("pairing the values of the two models")
         pairing, place = Pairing(changed, original, outputs), places[0]
-        precision = self._precision or _coarser_type(changed, original)
         right, wrong, reasons = set[int](), list[_Stretch](), dict[int, str]()
         for count, name in enumerate(pairing.pairs, 1):
             self._progress(f"comparing value {count} of {len(pairing.pairs)}")
             try:
-                stretch = self._stretch(place, pairing, name, precision)
+                stretch = self._stretch(place, pairing, name)
             except (InvalidInput, Unsupported) as error:
                 nodes = changed.region(name, pairing.pairs)[0]
                 reasons |= dict.fromkeys(nodes, f"it cannot be compared: {error}")
@@ -153,9 +152,7 @@ class Comparison:
                 )
         return found
 
-    def _stretch(
-        self, place: Place, pairing: Pairing, name: str, precision: Precision | None
-    ) -> _Stretch:
+    def _stretch(self, place: Place, pairing: Pairing, name: str) -> _Stretch:
         changed, original = pairing.changed_part(name), pairing.original_part(name)
         ((twin, expected),) = original.results.items()
         actual = converted(pairing.changed.decoded(name, changed.results[name]), expected)
@@ -166,7 +163,12 @@ class Comparison:
         result = plain_result(Entry(case_id, subject, load), _REFERENCE, Verdict(status="pass"))
         result["backend"] = self._paths[0].name
         if (error := relative_error(actual, expected)) or describe(actual) != describe(expected):
-            case = load()
+            ours, theirs = (
+                _types_in(pairing.changed, changed),
+                _types_in(pairing.original, original),
+            )
+            coarser = [each for each, held in COARSE_TYPES.items() if held in ours - theirs]
+            case, precision = load(), self._precision or next(reversed(coarser), None)
             judged = judge_answer(case, Outputs([(to_value(actual),)]), precision)
             result.update(judged.verdict)  # type: ignore[typeddict-item]
             if result["status"] in FAILING:
@@ -272,15 +274,11 @@ def _why_unpaired(side: Side, index: int) -> str:
     return "nothing that follows from it was paired with a value of the other model"
 
 
-def _coarser_type(changed: Side, original: Side) -> Precision | None:
-    """That which only the changed model works in. Rounding to it is rounding."""
-    ours, theirs = (
-        {DataType.of(x) for x in side.values.values() if isinstance(x, np.ndarray)}
-        for side in (changed, original)
-    )
-    return next(
-        (name for name, each in reversed(COARSE_TYPES.items()) if each in ours - theirs), None
-    )
+def _types_in(side: Side, part: Part) -> set[DataType]:
+    """Those that it computes in. Rounding to one that only the changed model has is rounding."""
+    names = (x for i in part.nodes for x in (*side.graph.reads(i), *side.graph.writes(i)))
+    values = (side.values.get(name, side.given.get(name)) for name in names)
+    return {DataType.of(x) for x in values if isinstance(x, np.ndarray)}
 
 
 def _matched(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:

@@ -80,7 +80,7 @@ class Pairing:
 
     def __init__(self, changed: Side, original: Side, outputs: Mapping[str, str]) -> None:
         self.changed, self.original, self._outputs = changed, original, outputs
-        self._errors: dict[tuple[str, tuple[int, ...]], float] = {}
+        self._errors: dict[tuple[object, ...], float] = {}
         pairs = {
             name: name
             for name, x in changed.values.items()
@@ -90,9 +90,11 @@ class Pairing:
         pairs |= {x: y for x, y in outputs.items() if x in changed.values and y in original.values}
         self.pairs = pairs
         self._pair_past_quantisers()
-        self._pair_by_values()
-        self.pairs = {name: self.pairs[name] for name in changed.values if name in self.pairs}
-        self._drop_namesakes()
+        self._dropped = set[tuple[str, str]]()
+        for _ in range(2):  # a value that has lost its namesake may find its twin
+            self._pair_by_values()
+            self.pairs = {name: self.pairs[name] for name in changed.values if name in self.pairs}
+            self._drop_namesakes()
 
     def total_error(self, name: str) -> float:
         """With all that it inherits."""
@@ -116,7 +118,8 @@ class Pairing:
 
     def _own_error(self, name: str, without: str = "") -> float:
         known = {x: y for x, y in self.pairs.items() if x != without}
-        if (key := (name, tuple(self.changed.region(name, known)[0]))) not in self._errors:
+        read = self.changed.region(name, known)[1]
+        if (key := tuple((x, self.pairs[x]) for x in (name, *read))) not in self._errors:
             try:
                 value = self.changed.decoded(name, self.changed_part(name, without).results[name])
                 self._errors[key] = relative_error(value, self.original.values[self.pairs[name]])
@@ -133,12 +136,13 @@ class Pairing:
                 self.pairs[later] = self.pairs.pop(name)
 
     def _pair_by_values(self) -> None:
-        """Values that are each other's nearest, unless a name gives nearly as good a match."""
+        """Unpaired values that are each other's nearest."""
         groups = defaultdict[tuple[int, ...], tuple[list[str], list[str]]](lambda: ([], []))
         sides = self.changed, self.original
-        for position, outputs in enumerate(({*self._outputs}, {*self._outputs.values()})):
+        taken = {*self.pairs, *self._outputs}, {*self.pairs.values(), *self._outputs.values()}
+        for position in range(2):
             for name, x in sides[position].values.items():
-                if _is_float(x) and np.size(np.asarray(x)) > 1 and name not in outputs:
+                if _is_float(x) and np.size(np.asarray(x)) > 1 and name not in taken[position]:
                     groups[np.shape(np.asarray(x))][position].append(name)
         for names, twins in groups.values():
             if not (names and twins):
@@ -146,11 +150,8 @@ class Pairing:
             distances = _distances(_samples(self.changed, names), _samples(self.original, twins))
             for row, column in enumerate(distances.argmin(1)):
                 name, twin, distance = names[row], twins[column], distances[row, column]
-                if distances[:, column].argmin() != row or distance > _FARTHEST_MATCH:
-                    continue
-                rivals = {x for x, y in self.pairs.items() if x == name or y == twin}
-                if all(self.total_error(x) > _CLEARLY * distance + _NOISE for x in rivals):
-                    self.pairs = {x: y for x, y in self.pairs.items() if x not in rivals}
+                is_mutual = distances[:, column].argmin() == row
+                if is_mutual and distance <= _FARTHEST_MATCH and (name, twin) not in self._dropped:
                     self.pairs[name] = twin
 
     def _drop_namesakes(self) -> None:
@@ -163,7 +164,7 @@ class Pairing:
             if name not in self._outputs and self._is_namesake(name, sorted(readers[name])):
                 for earlier in self.changed.region(name, self.pairs)[1]:
                     readers[earlier] = readers[earlier] - {name} | readers[name]
-                del self.pairs[name]
+                self._dropped.add((name, self.pairs.pop(name)))
 
     def _is_namesake(self, name: str, readers: Sequence[str]) -> bool:
         if (error := self.total_error(name)) <= _CLEARLY * _NOISE:

@@ -1,5 +1,7 @@
 """`locate` on optimised, quantised and scripted models, as the usual tools write them."""
 
+import re
+
 import onnx
 import pytest
 from commands import read_run, run_command
@@ -70,6 +72,5 @@ def test_a_wrong_rewrite_is_named(tmp_path, name):
     original = shipped("minilm" if name == "minilm_optimised" else name) / "model.onnx"
     output = locate(tmp_path, name, f"--against={original}", code=1, model="wrong.onnx")
     assert "in 1 place" in output
-    # The planted Mul has no name. What it scales is right, and may be paired by its values.
-    named = {each["name"] for each in failing_nodes(tmp_path)}
-    assert wrong in named or named == {""}
+    culprit = output.splitlines()[1].partition(": off by")[0].rpartition(" > ")[2]
+    assert re.findall("'(.+?)'", culprit) == [wrong]  # the planted Mul has no name
