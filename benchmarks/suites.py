@@ -48,7 +48,7 @@ GROWTH = 10
 class Cost:
     seconds: float
     peak_mb: float  # of the largest process
-    cpu_seconds: float
+    cpu_seconds: float  # of all its processes
 
 
 def measure(command: list[str], folder: Path, runs: int = 1) -> Cost:
@@ -92,7 +92,8 @@ def ours(backend: str, selection: str = "--onnx-suite=node") -> list[str]:
 
 def show(name: str, own: Cost, peer_name: str, peer: Cost) -> None:
     print(f"{name}: {own.seconds:.2f} s, {peer_name} {peer.seconds:.2f} s", end="; ")
-    print(f"ratio {own.seconds / peer.seconds:.2f}", flush=True)
+    print(f"ratio {own.seconds / peer.seconds:.2f}", end=", ")
+    print(f"in CPU time {own.cpu_seconds / peer.cpu_seconds:.2f}", flush=True)
 
 
 def node(bench: Bench) -> None:
