@@ -34,7 +34,7 @@ from onnx_conformance.runner.triage.pairing import (
     is_quantised,
     relative_error,
 )
-from onnx_conformance.runner.triage.tracing import Place, Tracing
+from onnx_conformance.runner.triage.tracing import TOO_WIDE, Place, Tracing
 from onnx_conformance.runner.triage.visits import Visit, Visits
 
 _REFERENCE = BackendSpec.parse(REFERENCE)
@@ -135,12 +135,12 @@ class Comparison:
                 reasons |= dict.fromkeys(nodes, f"it cannot be compared: {error}")
                 continue
             if (status := stretch.result["status"]) == "unsupported":
-                reason = "rounding may go so far that a plainly wrong answer would pass too"
-                reasons |= dict.fromkeys(stretch.changed.nodes, reason)
+                reasons |= dict.fromkeys(stretch.changed.nodes, TOO_WIDE)
             elif status in FAILING:
                 wrong.append(stretch)
             else:
-                right.update(stretch.changed.nodes)
+                # One right output says nothing of a node's others.
+                right.update(i for i in stretch.changed.nodes if len(changed.graph.writes(i)) == 1)
                 self._note(place, pairing, stretch, stretch.changed.nodes)
         found: list[Difference] = []
         for stretch in wrong:

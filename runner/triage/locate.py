@@ -24,12 +24,11 @@ from onnx_conformance.runner.judging.judge import judge
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.graph_steps import GraphCandidate
 from onnx_conformance.runner.triage.reducer import Trial, reductions, try_out
-from onnx_conformance.runner.triage.tracing import Place, Tracing
+from onnx_conformance.runner.triage.tracing import TOO_WIDE, Place, Tracing
 from onnx_conformance.runner.triage.visits import Visit, Visits
 
 _BATCH, _BATCH_BYTES = 64, 2 << 20
 _PAST_LIMIT = "with its weights it is past the limit of 2 GiB"
-_TOO_WIDE = "rounding may go so far that a plainly wrong answer would pass too"
 _OPEN_SHAPE = "rounding can change the shapes of its values"
 
 
@@ -312,4 +311,4 @@ def _entry(place: Place, name: str, case: Case) -> Entry:
 def _why_unjudged(verdict: Verdict) -> str:
     if "unjudged" not in verdict:
         return ""
-    return _OPEN_SHAPE if verdict["message"].endswith("its shape") else _TOO_WIDE
+    return _OPEN_SHAPE if verdict["message"].endswith("its shape") else TOO_WIDE

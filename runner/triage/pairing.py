@@ -178,9 +178,9 @@ class Pairing:
 
         def has_healed(reader: str) -> bool:
             left = self.total_error(reader)
-            if min(error, 1) > _CLEARLY**4 * left:
-                return True
-            return error > _CLEARLY * left and 2 * self._own_error(reader) >= left
+            if error <= _CLEARLY * left:
+                return False
+            return 2 * self._own_error(reader) >= left or self._own_error(reader, name) <= _NOISE
 
         return bool(readers) and (all(map(has_healed, readers)) or any(map(is_misled, readers)))
 

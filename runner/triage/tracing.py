@@ -16,6 +16,7 @@ from onnx_conformance.reports.results import (
 from onnx_conformance.runner.triage.visits import Visit
 
 CASES_FOLDER = "cases"
+TOO_WIDE = "rounding may go so far that a plainly wrong answer would pass too"
 _MOST_NAMED = 6
 
 
