@@ -61,6 +61,12 @@ class _Stretch:
     own_error: float
     result: Result
 
+    @property
+    def used(self) -> set[str]:
+        """The values of the changed model on which the verdict rests."""
+        graph = self.changed.graph
+        return {self.name, *(name for index in self.changed.nodes for name in graph.reads(index))}
+
 
 class Comparison:
     """`tracing` has the nodes of the changed model, once `differences` has run."""
@@ -125,7 +131,7 @@ class Comparison:
                     self._progress(f"running {path.name}: node {index} of {len(side.graph.nodes)}")
         self._progress("pairing the values of the two models")
         pairing, place = Pairing(changed, original, outputs), places[0]
-        right, wrong, reasons = set[int](), list[_Stretch](), dict[int, str]()
+        right, wrong, reasons = set[str](), list[_Stretch](), dict[int, str]()
         for count, name in enumerate(pairing.pairs, 1):
             self._progress(f"comparing value {count} of {len(pairing.pairs)}")
             try:
@@ -139,8 +145,7 @@ class Comparison:
             elif status in FAILING:
                 wrong.append(stretch)
             else:
-                # One right output says nothing of a node's others.
-                right.update(i for i in stretch.changed.nodes if len(changed.graph.writes(i)) == 1)
+                right |= stretch.used
                 self._note(place, pairing, stretch, stretch.changed.nodes)
         found: list[Difference] = []
         for stretch in wrong:
@@ -186,13 +191,14 @@ class Comparison:
                 entry["total_error"] = f"{pairing.total_error(stretch.name):.3g}"
 
     def _blame(
-        self, places: tuple[Place, Place], pairing: Pairing, stretch: _Stretch, right: set[int]
+        self, places: tuple[Place, Place], pairing: Pairing, stretch: _Stretch, right: set[str]
     ) -> list[Difference]:
         """Nodes that also lead to a right value, or to an earlier wrong one, are no part of it."""
         place, last = places[0], pairing.changed.writers[stretch.name]
         if self.tracing.has_failed(place, last):
             return []
-        own = (index for index in stretch.changed.nodes if index not in right or index == last)
+        suspects = stretch.used - right | {stretch.name}
+        own = (i for i in stretch.changed.nodes if not suspects.isdisjoint(place.graph.writes(i)))
         nodes = [index for index in own if not self.tracing.has_failed(place, index)]
         self._note(place, pairing, stretch, nodes)
         label = place.label(_worth_naming(place.graph, nodes))
