@@ -13,11 +13,10 @@ from onnx_conformance.reports.results import FAILING, Status, Verdict
 from onnx_conformance.runner.backends.answer import Answer
 from onnx_conformance.runner.backends.built_in import BUILT_IN
 from onnx_conformance.runner.judging.judge import POSING, judge_answer
-from onnx_conformance.runner.judging.result import blame
+from onnx_conformance.runner.judging.result import RIGHT, blame
 from onnx_conformance.runner.workers.messages import case_messages
 from onnx_conformance.runner.workers.worker import Worker
 
-_RIGHT = ("pass", "disputed")
 _MOST_NODES, _MOST_PASSES = 64, 3
 _LARGEST_MODEL = 4 << 20
 
@@ -54,7 +53,7 @@ class Inquiry:
             alone = list(self._nodes_alone())
             if ops := sorted({op for op, status in alone if status == verdict["status"]}):
                 blame(verdict, "node", ops, f"it fails {' and '.join(ops)} alone too")
-            elif all(status in _RIGHT for _, status in alone):
+            elif all(status in RIGHT for _, status in alone):
                 blame(verdict, "rewrite", (), "each node is right alone")
 
     def _ask(self, case: Case, without: Sequence[str] = ()) -> Answer:
@@ -67,7 +66,7 @@ class Inquiry:
         if status is None:
             status = judge_answer(self._case, answer, self._precision).verdict["status"]
             self._judged.append((answer, status))
-        return status in _RIGHT
+        return status in RIGHT
 
     def _curing_passes(self, passes: Sequence[str]) -> list[str]:
         """The first pass that goes wrong, and any later ones that would in its place."""

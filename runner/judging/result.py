@@ -20,7 +20,7 @@ from onnx_conformance.runner.judging.judge import (
 )
 from onnx_conformance.runner.judging.values import explaining_precision
 
-_RIGHT = ("pass", "disputed")
+RIGHT = ("pass", "disputed")
 
 
 def plain_result(entry: Entry, backend: BackendSpec, verdict: Verdict) -> Result:
@@ -47,7 +47,7 @@ def result_of(
     for second in others:
         result["oracle"] = {"name": answers[1][0].name, **second.verdict}
         if second.verdict["status"] == "invalid" and result["status"] not in (
-            *_RIGHT,
+            *RIGHT,
             "crash",
             "timeout",
         ):
@@ -122,9 +122,9 @@ def _outlier(case: Case, first: JudgedAnswer, second: JudgedAnswer) -> Outlier |
     backend, oracle = first.verdict["status"], second.verdict["status"]
     if case.twin and "disputed" in (backend, oracle):  # that one did not refuse either
         return None
-    if backend in FAILING and oracle in _RIGHT:
+    if backend in FAILING and oracle in RIGHT:
         return "backend"
-    if oracle in FAILING and backend in _RIGHT:
+    if oracle in FAILING and backend in RIGHT:
         return "oracle"
     if backend == oracle == "mismatch":
         if case.twin:
