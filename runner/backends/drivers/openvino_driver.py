@@ -66,7 +66,9 @@ def _run(compiled: Any, inputs: dict[str, Any]) -> list[Any]:
     request = compiled.create_infer_request()
     for index, name in enumerate(_input_names(compiled, list(inputs))):
         request.set_input_tensor(index, _to_openvino(inputs[name]))
-    request.infer(share_outputs=True)
+    # With one thread, `infer` loses an error in a shape, and a later model dies of it.
+    request.start_async()
+    request.wait()
     return [_from_openvino(request.get_output_tensor(i)) for i in range(len(compiled.outputs))]
 
 

@@ -159,6 +159,18 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch, extra):
         run_cases(extra, {})
 
 
+def test_openvino_reports_a_wrong_shape_and_goes_on(tmp_path):
+    require("openvino")
+    graph = "(float[2] x, int64[2] s) => (float[M,N] y) {r = Reshape(x, s)\n y = Neg(r)}"
+    cases = {
+        "a_too_long": text_case(graph, ([X, np.int64([1, 3])], [-X[None]])),
+        "b_right": text_case(graph, ([X, np.int64([1, 2])], [-X[None]])),
+    }
+    write_cases(tmp_path, **cases)
+    results = results_of(tmp_path, ["openvino"])["openvino"]
+    assert statuses(results, cases) == {"a_too_long": "error", "b_right": "pass"}
+
+
 def test_openvino_takes_no_device_that_may_choose_the_cpu():
     require("openvino")
     with pytest.raises(BackendError, match="there is no device 'AUTO'; it has CPU"):
