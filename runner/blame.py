@@ -15,7 +15,7 @@ from onnx_conformance.runner.backends.built_in import BUILT_IN
 from onnx_conformance.runner.judging.judge import POSING, judge_answer
 from onnx_conformance.runner.judging.result import RIGHT, blame
 from onnx_conformance.runner.workers.messages import case_messages
-from onnx_conformance.runner.workers.worker import Worker
+from onnx_conformance.runner.workers.worker import DOUBT, Worker
 
 _MOST_NODES, _MOST_PASSES = 64, 3
 _LARGEST_MODEL = 4 << 20
@@ -34,7 +34,8 @@ class Inquiry:
         """It says nothing where it cannot tell. A hang would cost its timeout many times over."""
         if verdict["status"] in ("timeout", "invalid") or verdict.keys() & POSING:
             return
-        if "later_run" in verdict or verdict.get("wrong_runs") != verdict.get("runs"):
+        is_erratic = verdict.get("wrong_runs") != verdict.get("runs")
+        if is_erratic or "later_run" in verdict or DOUBT in verdict.get("message", ""):
             return  # one right answer would prove nothing
         model = self._case.model
         is_one_node = len(model.graph.node) == 1 and not model.functions  # with subgraphs

@@ -36,6 +36,11 @@ def test_any_other_runtime_is_asked_for_its_nodes_alone(tmp_path):
     assert results(tmp_path, "fusing", *names) == expected
 
 
+def test_nothing_is_blamed_for_a_crash_that_does_not_recur(tmp_path):
+    (tmp_path / "tiring.py").write_text(TIRING)
+    assert results(tmp_path, "tiring", "log-of-softmax", "reciprocal-times") == [(None, None)] * 2
+
+
 def test_a_graph_shrinks_to_the_nodes_that_are_fused_wrongly(tmp_path):
     options = ("--backend=onnxruntime", "--output=small")
     printed = run_command(tmp_path, "shrink", "graph/round-twice_second.scale-coarser", *options)
@@ -66,5 +71,18 @@ def prepare(model, device):
             node.op_type = "Mul"
         elif node is nodes[0] and is_open:
             node.op_type = "Abs"
+    return backend.prepare(model, device)
+"""
+
+TIRING = """
+import os
+from onnx_conformance.kernels import backend
+
+graphs = []
+
+def prepare(model, device):
+    graphs.extend([model] * (len(model.graph.node) > 1))
+    if len(graphs) > 1:
+        os.abort()
     return backend.prepare(model, device)
 """
