@@ -33,6 +33,7 @@ class Reading:
 
 
 READINGS: list[Reading] = []  # those of one operator apply in this order
+_FAR_FROM_ZERO = 4  # of a mean, in deviations
 
 
 def _restating(*ops: str, reason: str) -> Callable[[Restate], None]:
@@ -105,6 +106,20 @@ def _root_in_float(call: Call, run: Run) -> Array | None:
         return None
     squares = np.square(run(call.having(x.astype(np.float64), *others)))
     return np.asarray(np.sqrt(squares.astype(np.float32)).astype(x.dtype))
+
+
+@_restating(
+    "LayerNormalization",
+    reason="the variance of LayerNormalization is E[x²] - E[x]², as in its function body",
+)
+def _variance_in_one_pass(call: Call) -> Call | None:
+    """The values are the same, but a mean far from 0 cancels."""
+    x = widen(call.inputs[0])
+    if call.version < 17 or not x.size:
+        return None
+    axes = tuple(range(x.ndim)[call.attributes["axis"] :])
+    cancels = (np.abs(x.mean(axes)) > _FAR_FROM_ZERO * x.std(axes)) & (x.std(axes) > 0)
+    return call.having(one_pass=True) if cancels.any() else None
 
 
 @_answering(

@@ -152,7 +152,8 @@ def _trailing_axes(node: Node) -> Axes:
 @error_rule("LayerNormalization")
 def layer(node: Node) -> list[Work]:
     x, scale, bias = node.inputs
-    statistics = Statistics(node.sums, x, _trailing_axes(node), _stash_type(node))
+    one_pass = node.attributes.get("one_pass", False)  # only in another reading
+    statistics = Statistics(node.sums, x, _trailing_axes(node), _stash_type(node), one_pass)
     slope = (statistics.variance + node.attributes["epsilon"]) ** -1.5 / 2
     return [
         _scaled_and_shifted(node, statistics, scale, bias),

@@ -52,6 +52,7 @@ CROP = {"coordinate_transformation_mode": "tf_crop_and_resize"}
 LSTM = [row([1]), np.ones((1, 4, 1), "f4"), np.zeros((1, 4, 1), "f4"), None, None, None, row([3])]
 GATE = sigmoid(0.5)
 CELL = GATE * (3 + np.tanh(0.5))
+FAR = f32([199.3, 200.1, 201.7, 198.6])
 ZEROS = np.zeros((1, 1, 2, 1), "f4")
 
 # The case, the other reading, and wrong answers: a mixture of the two readings where there is one.
@@ -90,6 +91,11 @@ OTHER_READINGS = {
         lambda: case_of("ReduceL2-18", [f64([[1, 1], [1, 2]]), i64([1])], keepdims=0),
         f64(np.sqrt(f32([2, 5]))),
         [f64([np.sqrt(f32(2)), np.sqrt(5)])],
+    ),
+    "variance of LayerNormalization": (
+        lambda: case_of("LayerNormalization-17", [FAR, f32([1])], epsilon=0.0),
+        (FAR - FAR.mean()) / np.sqrt(np.mean(FAR * FAR) - FAR.mean() ** 2),
+        [(FAR - FAR.mean()) / FAR.std(ddof=1), FAR - FAR.mean()],
     ),
     "counts ignored samples": (
         lambda: case_of(
