@@ -1,0 +1,76 @@
+"""Tells whether a failure is one that we know."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from onnx_conformance.reports.findings.records import RUNTIMES, TOOLS, Finding, findings_of
+from onnx_conformance.reports.findings.traits import fits
+from onnx_conformance.reports.results import FAILING, Result, Verdict, expects_refusal
+
+_TOOL_BY_TRANSFORM = {transform: tool for tool, transform in TOOLS.items()}
+# The findings are those of a CPU at full precision, and these options leave it.
+_ELSEWHERE = re.compile(
+    r",\s*(?:provider\s*=(?!\s*cpu(?:executionprovider)?\s*(?:,|$))"
+    r"|device\s*=(?!\s*cpu\s*(?:,|$))|precision\s*=(?!\s*f(?:loat)?32))",
+    re.IGNORECASE,
+)
+
+
+def finding_of(
+    result: Result, verdict: Verdict, runtime: str, versions: Mapping[str, str]
+) -> Finding | None:
+    """`verdict` is the result or its oracle's, and `runtime` the name of whichever gave it.
+
+    `versions` are the run's `backends`. The same failure in a version that the finding does not
+    list is known too. The finding then has that `run_version`, and its `standing` says where we
+    saw it.
+    """
+    finding = next(findings_shown(result, verdict, runtime), None)
+    if finding is None:
+        return None
+    # A transform's version comes before a `+`, and the name of a build after a `+` or a `-`.
+    version = re.split("[+-]", versions.get(runtime, ""))[0] or "unknown"
+    return finding if version in finding.versions else _in_version(finding, version)
+
+
+def findings_shown(result: Result, verdict: Verdict, runtime: str) -> Iterator[Finding]:
+    """All that a failure matches, which should be no more than one."""
+    if verdict["status"] not in FAILING or verdict["status"] == "invalid":
+        return
+    blame, culprits = verdict.get("blame"), verdict.get("culprits", [])
+    if (owner := _owner(runtime, tuple(culprits))) is None:
+        return
+    operators = "+".join(culprits) if blame == "node" and culprits else result["op"]
+    is_of_invalid_input = expects_refusal(result) and not verdict.get("on_twin")
+    for finding in _candidates(owner, operators, is_of_invalid_input):
+        is_ruled_out = blame == ("node" if finding.rewrite else "rewrite")
+        if not is_ruled_out and any(fits(match, result, verdict) for match in finding.matches):
+            yield finding
+
+
+@cache
+def _owner(runtime: str, culprits: tuple[str, ...]) -> str | None:
+    """Whose findings apply. After a transform, a runtime ran another model than the case's."""
+    name = runtime.partition(",")[0]
+    transform, plus, _ = name.partition("+")
+    if plus:
+        return _TOOL_BY_TRANSFORM.get(transform) if culprits == (transform,) else None
+    return name if name in RUNTIMES and not _ELSEWHERE.search(runtime) else None
+
+
+@cache
+def _candidates(owner: str, operators: str, is_of_invalid_input: bool) -> list[Finding]:
+    present = set(operators.split("+"))
+    return [
+        each
+        for each in findings_of(owner)
+        if each.is_of_invalid_input == is_of_invalid_input
+        and (not each.operators or present.intersection(each.operators))
+    ]
+
+
+@cache
+def _in_version(finding: Finding, version: str) -> Finding:
+    return replace(finding, run_version=version)
