@@ -2,7 +2,7 @@
 
 A match names traits, and all of them must fit. Each has one expression or a list of them, and each
 of those must be found in its text. What stands under `not` must not be found. `^` and `$` hold at
-every line. `absolute_below` and `relative_below` are numbers, which bound the error of all elements.
+every line. `absolute_below` and `relative_below` are numbers that bound the largest error.
 
     match.case = 'padding-same'
     match.status = 'mismatch shape'
