@@ -52,7 +52,8 @@ def _inputs(result: Result, _: Verdict) -> str:
 
 def _errors(result: Result, verdict: Verdict) -> Iterator[OutputError]:
     for output in result["evidence"]["outputs"] if "evidence" in result else ():
-        if error := output.get("oracle_error" if "name" in verdict else "backend_error"):
+        error = output.get("oracle_error") if "name" in verdict else output.get("backend_error")
+        if error:
             yield error
 
 
