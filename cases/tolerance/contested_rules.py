@@ -14,6 +14,7 @@ import numpy as np
 from onnx_conformance.cases.models.overlay import Call, Run
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.activations import elu
+from onnx_conformance.kernels.ops.casts import convert
 from onnx_conformance.kernels.ops.resize import CROP, Scaling, scalings_of
 from onnx_conformance.kernels.ops.windows import extent, sliding_windows, split_padding
 from onnx_conformance.kernels.rounding import round_to, widen
@@ -68,10 +69,37 @@ def _cast_like_rounding_up(call: Call) -> Call | None:
     return call.having(round_mode="up") if call.attributes.get("round_mode", "up") != "up" else None
 
 
+def _cast_target(call: Call) -> DataType:
+    to = DataType.of(call.inputs[1]) if call.op == "CastLike" else call.attributes["to"]
+    return DataType[to.upper()] if isinstance(to, str) else DataType.from_code(to)
+
+
+@_restating(
+    "Cast", "CastLike", reason="Cast saturates an infinity in the FNUZ types, as in official cases"
+)
+def _cast_saturating_infinity(call: Call) -> Call | None:
+    """The table says NaN until opset 24, but the cases of those opsets stored the largest value."""
+    x, is_saturating = call.inputs[0], call.version < 24 and call.attributes.get("saturate")
+    if not (is_saturating and _cast_target(call).label.endswith("fnuz")):
+        return None
+    has_infinity = x.dtype == object or np.isinf(widen(x)).any()
+    return replace(call, version=24) if has_infinity else None
+
+
+@_restating("Cast", "CastLike", reason="Cast to a 16-bit float rounds to float32 first")
+def _cast_through_float32(call: Call) -> Call | None:
+    """The text prescribes a rounding only for the floats of 8 bits and fewer."""
+    (x, *others), target = call.inputs, _cast_target(call)
+    is_wide = x.dtype.kind in "fiu" and x.itemsize >= 4 and x.dtype != np.float32
+    if not (is_wide and target.is_float and target.bits == 16):
+        return None
+    single = convert(x, DataType.FLOAT)
+    is_same = convert(single, target).tobytes() == convert(x, target).tobytes()
+    return None if is_same else call.having(single, *others)
+
+
 def _cast_of_rounded(call: Call, rounded: Callable[[Array], Array]) -> Call | None:
-    x, *others = call.inputs
-    to = DataType.of(others[0]) if others else call.attributes["to"]
-    target = DataType[to.upper()] if isinstance(to, str) else DataType.from_code(to)
+    (x, *others), target = call.inputs, _cast_target(call)
     if not (target.is_integer and DataType.of(x).is_float):
         return None
     whole = np.asarray(rounded(exact := widen(x)))

@@ -1,12 +1,14 @@
 """Pairs of the node records, the first feeding the second, for the passes that nobody listed."""
 
 import random
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import TypeGuard
 
 import numpy as np
+import onnx
 
 from onnx_conformance.cases.generated.covering import Row
 from onnx_conformance.cases.generated.graphs.builder import Graph, Symbol
@@ -37,6 +39,7 @@ _COMMON = (
 )
 # Their records choose the attributes for one shape, to avoid what the spec leaves open.
 _NEEDS_ITS_SHAPE = ("kernel_shape", "block_size", "mode", "onesided")
+_SCALAR = re.compile("(a )?scalar", re.IGNORECASE)
 _RULE = "Two nodes in a row give what the second makes of the first one's result."
 
 
@@ -136,6 +139,8 @@ def _row(space: Space, rng: random.Random, first_type: DataType | None) -> Row:
 
 
 def _add(g: Graph, call: NodeCall, x: Symbol, outputs: int) -> list[Symbol]:
+    described = onnx.defs.get_schema(call.op, _OPSET).inputs[0].description
+    require(not (x.shape and _SCALAR.match(described)), "only the reference takes it for a scalar")
     given = (each if each is None else np.asarray(each) for each in call.inputs[1:])
     others = (_tamed(g, each) if _is_data(each, x) else each for each in given)
     results = g.node(call.op, x, *others, outputs=outputs, **call.attributes)

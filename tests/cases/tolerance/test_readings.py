@@ -17,6 +17,8 @@ from onnx_conformance.cases.tolerance.open_outputs import has_open_elements
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.registry import Registry, builtin_registry
+from onnx_conformance.runner.backends.answer import NoOutputs
+from onnx_conformance.runner.judging.judge import judge_answer
 
 
 def case_of(op_at_opset, inputs, outputs=1, **attributes):
@@ -40,6 +42,10 @@ def row(values):
 
 def e8m0(values):
     return np.array(values, DataType.FLOAT8E8M0.dtype)
+
+
+def fnuz(values):
+    return np.array(values, DataType.FLOAT8E4M3FNUZ.dtype)
 
 
 def sigmoid(x):
@@ -71,6 +77,16 @@ OTHER_READINGS = {
         lambda: case_of("CastLike-24", [f32([1.25, 3.5]), e8m0([1])], round_mode="down"),
         e8m0([2, 4]),
         [e8m0([1, 4])],
+    ),
+    "FNUZ types": (
+        lambda: case_of("Cast-21", [f32([INF, -INF, 1])], to=18),
+        fnuz([240, -240, 1]),
+        [fnuz([240, NAN, 1]), fnuz([224, -224, 1])],
+    ),
+    "to float32 first": (
+        lambda: case_of("Cast-21", [f64([2049.0000001, 4098.0000001, 2049.1])], to=10),
+        np.float16([2048, 4096, 2050]),
+        [np.float16([2048, 4100, 2050]), np.float16([2048, 4096, 2048])],
     ),
     "ties to even": (
         lambda: case_of("Cast-21", [f32([1.75, -1.75, 2.5])], to=6),
@@ -202,6 +218,17 @@ def test_another_reading_is_disputed_as_a_whole(words):
     verdict = verdict_on(case, other)
     assert verdict["status"] == "disputed" and words in verdict["message"]
     assert {status_of(case, each) for each in wrong} == {"mismatch"}
+
+
+def test_an_error_is_disputed_only_where_the_function_body_fails_too():
+    def status_without_outputs(shape, status):
+        case = case_of("CenterCropPad-18", [f32([1, 2, 3]), shape])
+        return judge_answer(case, NoOutputs(status, "no")).verdict["status"]
+
+    assert status_without_outputs(i32([2]), "error") == "disputed"
+    assert status_without_outputs(i32([2]), "crash") == "crash"
+    assert status_without_outputs(i64([2]), "error") == "error"
+    assert status_of(case_of("CenterCropPad-18", [RAMP, i32([1])]), f32([10])) == "mismatch"
 
 
 # The case, an answer that differs where that is open, and one that also differs elsewhere.
