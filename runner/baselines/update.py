@@ -3,13 +3,15 @@
 import json
 import tomllib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from onnx_conformance.reports.files import ReportError, write_atomically
+from onnx_conformance.reports.findings.matching import finding_of
+from onnx_conformance.reports.findings.records import Finding, finding_by_id
 from onnx_conformance.reports.gravity import DECISIVE_KEYS
 from onnx_conformance.reports.results import Result, Verdict
 from onnx_conformance.runner.baselines.baseline import (
@@ -39,8 +41,11 @@ def update_baseline(
 ) -> str:
     """Entries for cases that did not run stay as they are. Gives a line for the summary."""
     pins = {(table, case): PASS for table, cases in stale.items() for case in cases}
+    findings: dict[Key, Finding | None] = {}
     for result in results:
-        pins |= pins_of(result, with_oracle)
+        own = pins_of(result, with_oracle)
+        pins |= own
+        findings |= zip(own, _findings(result), strict=False)
     real = path.resolve()
     try:
         real.parent.mkdir(parents=True, exist_ok=True)
@@ -50,7 +55,7 @@ def update_baseline(
             is_new = not tomllib.loads(baseline.text)
             document = Document.parse(f"{baseline.text}\n{_HEADER if is_new else ''}")
             _migrate(document, baseline, pins)
-            changes = _pin(document, baseline, pins)
+            changes = _pin(document, baseline, pins, findings)
             write_atomically(path, _checked(document, path))
     except OSError as error:
         raise ReportError(f"cannot write {path}: {error.strerror or error}") from None
@@ -81,27 +86,45 @@ def _rename_clashing_notes(line: Line) -> None:
         line.set({f"{key}_note" if key in clashing else key: v for key, v in fields.items()})
 
 
-def _pin(document: Document, baseline: Baseline, pins: Mapping[Key, Verdict]) -> Counter[str]:
+def _findings(result: Result) -> Iterator[Finding | None]:
+    """The backend's, then its oracle's. In which version they were seen does not matter here."""
+    yield finding_of(result, result, result["backend"], {})
+    if oracle := result.get("oracle"):
+        yield finding_of(result, oracle, oracle["name"], {})
+
+
+def _pin(
+    document: Document,
+    baseline: Baseline,
+    pins: Mapping[Key, Verdict],
+    findings: Mapping[Key, Finding | None],
+) -> Counter[str]:
     changes = Counter(dict.fromkeys(("added", "changed", "removed"), 0))
     for key, pin in pins.items():
-        known = baseline.entries.get(key)
-        if pin == (known.verdict if known else PASS):
-            continue
-        name, case = map(to_stored, key)
-        table = document.tables.setdefault(name, Table())
+        known, (name, case) = baseline.entries.get(key), map(to_stored, key)
         if pin == PASS:
-            table.remove(case)
-        else:
-            line = table.entries.setdefault(case, Line())
-            line.set(_entry(pin, line.value))
-        changes["removed" if pin == PASS else "changed" if known else "added"] += 1
+            if known and known.verdict != PASS:
+                document.tables[name].remove(case)
+                changes["removed"] += 1
+            continue
+        line = document.tables.setdefault(name, Table()).entries.setdefault(case, Line())
+        fields = line.value if isinstance(line.value, dict) else {}
+        earlier = {key: value for key, value in fields.items() if key not in DECISIVE_KEYS}
+        notes = _explained(earlier, findings[key])
+        if not known or pin != known.verdict or notes is not earlier:
+            line.set({**pin, **notes} if fields or notes or len(pin) > 1 else pin["status"])
+            changes["changed" if known else "added"] += 1
     return changes
 
 
-def _entry(pin: Verdict, earlier: Any) -> Any:
-    fields = earlier if isinstance(earlier, dict) else {}
-    entry = {**pin, **{key: value for key, value in fields.items() if key not in DECISIVE_KEYS}}
-    return entry if fields or len(entry) > 1 else pin["status"]
+def _explained(notes: dict[str, Any], finding: Finding | None) -> dict[str, Any]:
+    """With the finding and its rule. Notes that say so already, or a person's, are kept."""
+    earlier = finding_by_id(str(notes.get("finding")))
+    ours, new = ({"finding": f.id, "reason": f.rule} if f else {} for f in (earlier, finding))
+    present = {key: notes[key] for key in ("finding", "reason") if key in notes}
+    if present != ours or ours == new:
+        return notes
+    return {key: value for key, value in notes.items() if key not in ours} | new
 
 
 def _checked(document: Document, path: Path) -> str:

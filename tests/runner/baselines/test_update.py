@@ -135,3 +135,24 @@ def test_a_wrong_baseline_is_refused_and_left_alone(path, text, cause):
     with pytest.raises(ReportError, match=rf"known\.toml .*({cause})"):
         update_baseline(path, [result("a", "error")], {})
     assert path.read_text() == text
+
+
+def test_a_known_failure_gets_its_rule_as_the_reason_but_a_persons_reason_stays(path):
+    def update(message):
+        failure = {"backend": "onnxruntime", "op": "LRN", "opset": 13, "message": message}
+        update_baseline(path, [result(name, "error", **failure) for name in "abc"], {})
+        return list(tomllib.loads(path.read_text())["onnxruntime"].values())
+
+    path.write_text(
+        'format_version = 2\n[onnxruntime]\n"node/a" = "error"\n'
+        '"node/b" = { status = "error", reason = "mine" }\n'
+    )
+    mine = {"status": "error", "reason": "mine"}
+    pinned, written, added = update("size_ % 2 == 1 was false")
+    assert pinned == added and written == mine
+    assert added["finding"] == "onnxruntime/lrn-even-size" and "may be even" in added["reason"]
+    path.write_text(path.read_text().replace("may be even", "is even here", 1))
+    edited, written, other = update("NumDimensions() == 4 was false")
+    assert "is even here" in edited["reason"] and written == mine
+    assert other["finding"] == "onnxruntime/lrn-only-rank-4" and "any k" in other["reason"]
+    assert update("something new") == [edited, mine, {"status": "error"}]
