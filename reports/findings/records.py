@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -49,6 +49,7 @@ class Finding:
     rewrite: str = ""  # the pass or the pattern, if only a rewrite of the graph is wrong
     options: str = ""  # what the example needs of the backend, as in `threads=2`
     varies: str = ""  # why the example may pass, as on another processor
+    copy_of: str = ""  # the id of the same defect in another tool, whose code this one holds
     run_version: str = ""  # of a run that shows it, if that is none of `versions`
 
     @property
@@ -93,9 +94,12 @@ def _read(runtime: str, file: Path) -> Iterator[Finding]:
     for name, table in content.items():
         if name in shared:
             continue
-        fields = shared | table
+        fields = {"id": f"{runtime}/{name}", "runtime": runtime} | shared | table
+        if original := finding_by_id(fields.get("copy_of", "")):
+            yield replace(original, **fields)
+            continue
         page, match = _SPEC_PAGES[fields.pop("domain", "ai.onnx")], fields.pop("match")
         if "spec" not in fields:
             fields["spec"] = page.format(fields["operators"][0])
         matches = match if isinstance(match, list) else [match]
-        yield Finding(id=f"{runtime}/{name}", runtime=runtime, matches=matches, **fields)
+        yield Finding(matches=matches, **fields)

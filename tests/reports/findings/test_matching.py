@@ -1,0 +1,90 @@
+"""A failure is known only if it is the very defect, in the runtime that has it."""
+
+import pytest
+
+from onnx_conformance.reports.findings.matching import finding_of
+
+EVEN_SIZE = {
+    "case": "mine/any_name",
+    "op": "LRN",
+    "opset": 13,
+    "status": "error",
+    "message": "lrn.h:23 size_ % 2 == 1 was false.",
+}
+SCATTER = {
+    "case": "graph/scatter-everything_scatternd.reduction-mul_seed-7",
+    "op": "ScatterND",
+    "opset": 18,
+    "status": "mismatch",
+    "difference": "value",
+}
+
+
+def id_of(result, runtime="onnxruntime", **changes):
+    result = result | changes
+    finding = finding_of(result, result, runtime, {})
+    return finding and finding.id
+
+
+def lowest_for_infinity(side, actual="-3.4028235e+38"):
+    error = {"message": "", "worst": [{"actual": actual, "expected": "-inf"}]}
+    evidence = {"nodes": [], "inputs": [], "outputs": [{"name": "Y", side: error}]}
+    return {"case": "a", "op": "MaxPool", "opset": 12, "status": "mismatch", "evidence": evidence}
+
+
+@pytest.mark.parametrize(
+    "options", ["", ",optimization=none", ",provider=CPU", ",python=a+b,provider=cpu,threads=2"]
+)
+def test_options_that_stay_on_the_cpu_keep_a_failure_known(options):
+    assert id_of(EVEN_SIZE, f"onnxruntime{options}") == "onnxruntime/lrn-even-size"
+
+
+@pytest.mark.parametrize(
+    "runtime",
+    ["onnxruntime,provider=cuda", "tract", "mine", "server:onnxruntime", "onnxslim+onnxruntime"],
+)
+def test_nothing_is_known_of_another_runtime_or_provider(runtime):
+    assert id_of(EVEN_SIZE, runtime) is None
+
+
+def test_another_failure_of_the_operator_is_new():
+    assert id_of(EVEN_SIZE, message="out of memory") is None
+    assert id_of(EVEN_SIZE, op="Conv") is None
+    assert id_of(EVEN_SIZE, status="unsupported") is None
+    assert id_of(lowest_for_infinity("backend_error")) == "onnxruntime/maxpool-negative-infinity"
+    assert id_of(lowest_for_infinity("backend_error", actual="0.0")) is None
+
+
+def test_a_graph_shows_a_nodes_finding_only_if_that_node_is_to_blame():
+    graph = EVEN_SIZE | {"op": "LRN+Mul"}
+    assert id_of(graph, blame="node", culprits=["LRN"]) == "onnxruntime/lrn-even-size"
+    assert id_of(graph, blame="node", culprits=["Mul"]) is None
+    assert id_of(graph, blame="rewrite") is None
+
+
+def test_an_invalid_input_shows_a_finding_of_valid_ones_only_on_its_twin():
+    invalid = EVEN_SIZE | {"evidence": {"expected_from": "refusal", "nodes": [], "inputs": []}}
+    assert id_of(invalid) is None
+    assert id_of(invalid, on_twin=True) == "onnxruntime/lrn-even-size"
+
+
+def test_an_oracle_is_matched_by_its_own_values():
+    oracle = {"name": "onnxruntime", "status": "mismatch"}
+    assert finding_of(lowest_for_infinity("oracle_error"), oracle, "onnxruntime", {})
+    assert not finding_of(lowest_for_infinity("backend_error"), oracle, "onnxruntime", {})
+
+
+def test_a_tools_finding_needs_the_tool_to_be_the_culprit():
+    blamed = {"blame": "rewrite", "culprits": ["onnxscript"]}
+    assert id_of(SCATTER, "onnxscript+tract", **blamed) == "onnxscript/scatternd-reduction"
+    assert id_of(SCATTER, "onnxscript+tract") is None
+    assert id_of(SCATTER, "onnxslim+ref", blame="rewrite", culprits=["onnxslim"]) is None
+
+
+@pytest.mark.parametrize(
+    ("version", "standing"),
+    [("1.32.0", "known"), ("1.32.0+cpu", "known"), ("1.32.01", "known, seen in 1.32.0")],
+)
+def test_another_version_is_known_with_the_one_in_which_it_was_seen(version, standing):
+    finding = finding_of(EVEN_SIZE, EVEN_SIZE, "onnxruntime", {"onnxruntime": version})
+    assert finding.standing == standing

@@ -1,0 +1,50 @@
+"""The records are well formed, and all that repeats them is current."""
+
+import re
+import runpy
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from onnx_conformance.reports.findings.records import DATA, RUNTIMES, TOOLS, Kind, all_findings
+from onnx_conformance.reports.findings.traits import LIMITS, TRAITS
+from onnx_conformance.reports.results import FAILING
+
+ROOT = Path(__file__).parents[3]
+
+
+def test_every_file_belongs_to_a_runtime_and_every_id_to_one_finding():
+    assert {path.stem for path in DATA.iterdir()} == {*RUNTIMES, *TOOLS}
+    ids = [finding.id for finding in all_findings()]
+    assert len(set(ids)) == len(ids)
+    assert [each for each in ids if not re.fullmatch(r"[a-z-]+/[a-z0-9-]+", each)] == []
+
+
+def test_each_record_is_complete_and_its_match_can_be_read():
+    for finding in all_findings():
+        assert finding.kind in get_args(Kind) and finding.rule and finding.gives, finding.id
+        assert finding.versions and finding.matches and all(finding.matches), finding.id
+        for match in finding.matches:
+            for name, wanted in [*match.items(), *match.get("not", {}).items()]:
+                assert name in (*TRAITS, *LIMITS, "not"), finding.id
+                if name in TRAITS:
+                    assert all(map(re.compile, [wanted] if isinstance(wanted, str) else wanted))
+
+
+def test_the_pages_the_total_and_the_reasons_are_those_of_the_records():
+    outdated = runpy.run_path(str(ROOT / "scripts/write_findings.py"))["outdated"]()
+    assert not list(outdated), "run python scripts/write_findings.py"
+
+
+@pytest.mark.parametrize("suite", ["generated", "contrib"])
+def test_every_failure_in_onnxruntimes_baseline_names_its_finding(suite):
+    baseline = tomllib.loads((ROOT / f"baselines/onnxruntime-{suite}.toml").read_text("utf-8"))
+    entries = [
+        e if isinstance(e, dict) else {"status": e} for e in baseline["onnxruntime"].values()
+    ]
+    assert {("finding" in each, each["status"] in FAILING) for each in entries} == {
+        (True, True),
+        (False, False),
+    }
