@@ -1,6 +1,6 @@
 """A case, how it is judged, and its entry in a suite."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -94,6 +94,7 @@ class Case:
     expectation: Expectation = field(default_factory=Expectation)
     rule: str = ""  # what the case is about, in a sentence
     twin: "Case | None" = None  # the valid case that comes before one that expects a refusal
+    factors: Mapping[str, str] = field(default_factory=dict, compare=False)  # if they are known
 
     @cached_property
     def model(self) -> onnx.ModelProto:

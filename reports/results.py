@@ -54,6 +54,7 @@ class Verdict(TypedDict):
     wrong_runs: NotRequired[int]  # how many of those gave a mismatch
     blame: NotRequired[Literal["node", "rewrite"]]  # for the failure of a graph
     culprits: NotRequired[list[str]]  # those operators, or the passes or the transform
+    fault: NotRequired[str]  # the id of the distinct fault that a failure belongs to
     signal: NotRequired[str]
     last_output: NotRequired[str]
     reproduce: NotRequired[str]  # the command that writes its reproducer
@@ -71,6 +72,7 @@ class Result(Verdict):
     domain: NotRequired[str]
     version: NotRequired[int]
     types: NotRequired[list[str]]
+    factors: NotRequired[dict[str, str]]  # what tells the case from the others of its operator
     oracle: NotRequired[OracleVerdict]
     alone: NotRequired[Outlier]
     rerun: NotRequired[str]

@@ -16,6 +16,7 @@ from onnx_conformance.cases.generated.covering import Row
 from onnx_conformance.cases.generated.draw import Draw, Redraw
 from onnx_conformance.cases.generated.record import Record, Sample
 from onnx_conformance.cases.models.building import CONTRIB_OPSET, NodeCall
+from onnx_conformance.cases.models.factors import with_factors
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, is_decided, node_case
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.errors import InvalidInput
@@ -67,6 +68,12 @@ class Space:
                 parts.append(name if value is True else f"{name}-{word(value)}")
         return "_".join(filter(None, parts)).lower()
 
+    def _changes(self, row: Row) -> dict[str, str]:
+        """The record's own factors that are not at their first level. The model shows the rest."""
+        own = (f for f, name in enumerate(self.names) if row[f] and name in self.record.factors)
+        changes = {self.names[f]: level_word(self.levels[f][row[f]]) for f in own}
+        return changes | ({"form": self.record.name} if self.record.name else {})
+
     def subject(self, row: Row) -> Subject:
         schema = self.schema
         chosen = (self.levels[factor][row[factor]] for factor in range(self.type_count))
@@ -79,7 +86,7 @@ class Space:
             outputs = [UNDECLARED if each is True else each or None for each in sample.outputs]
             case = node_case(call.model(outputs), call.feeds())
             if is_decided(case):
-                return case
+                return with_factors(case, self._changes(row))
         raise InvalidInput(f"{_DRAWS} draws all fell too near a decision boundary")
 
     def calls(self, row: Row, seed: str) -> Iterator[tuple[NodeCall, Sample]]:
@@ -128,3 +135,7 @@ def word(value: Any) -> str:
         return "x".join(map(word, value)) or "none"
     text = re.sub(r"(?<!\w)-", "neg", "omitted" if value is None else str(value))
     return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.") or "blank"
+
+
+def level_word(value: Any) -> str:
+    return "yes" if value is True else word(value)

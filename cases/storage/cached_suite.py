@@ -83,12 +83,13 @@ def _packed(case: Case) -> bytes:
     fields["alternatives"] = [(each.reason, each.status) for each in expectation.alternatives]
     fields["widen"] = expectation.widen is not None
     twin = case.twin and packer.blob(_packed(case.twin))
-    return packer.pack([packer.blob(case.model_bytes), data_sets, fields, case.rule, twin])
+    model = packer.blob(case.model_bytes)
+    return packer.pack([model, data_sets, fields, case.rule, twin, case.factors])
 
 
 def _unpacked(packed: bytes, build: Callable[[], Case]) -> Case:
     unpacker = Unpacker(packed)
-    model, data_sets, fields, rule, twin = unpacker.header
+    model, data_sets, fields, rule, twin, factors = unpacker.header
     if fields["alternatives"] or fields["widen"]:
         build = cache(build)
     fields["tolerance"] = Tolerance(**fields["tolerance"])
@@ -100,7 +101,7 @@ def _unpacked(packed: bytes, build: Callable[[], Case]) -> Case:
     values: Callable[[Sequence[Any]], Any] = unpacker.values
     data = tuple(DataSet(*map(values, each)) for each in data_sets)
     twin = twin and _unpacked(bytes(unpacker.blob(twin)), lambda: cast(Case, build().twin))
-    return Case(bytes(unpacker.blob(model)), data, Expectation(**fields), rule, twin)
+    return Case(bytes(unpacker.blob(model)), data, Expectation(**fields), rule, twin, factors)
 
 
 def _expect(build: Callable[[], Case], index: int, *arguments: Any) -> DataSet:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from onnx_conformance.cases.case import Case, Entry, Expectation, Precision
+from onnx_conformance.cases.models.factors import factors_of
 from onnx_conformance.reports.evidence import Evidence
 from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
 from onnx_conformance.runner.backends.answer import NoOutputs, Outputs
@@ -44,6 +45,7 @@ def result_of(
     first, *others = judge(case, answers, precision)
     _name_explaining_precision(first, precision)
     result = plain_result(entry, backend, first.verdict)
+    result["factors"] = factors_of(case)
     for second in others:
         result["oracle"] = {"name": answers[1][0].name, **second.verdict}
         if second.verdict["status"] == "invalid" and result["status"] not in (

@@ -39,6 +39,7 @@ class Factors:
         self.sizes: dict[str, int] = {}
         self.general: set[str] = set()
         self.labels: list[str] = []  # of the changes that were taken
+        self.taken: dict[str, str] = {}  # the same, as the level of each factor
         self.crossed: set[tuple[str, str]] = set()
 
     def cross(self, first: str, *others: str) -> None:
@@ -54,6 +55,7 @@ class Factors:
             self.general.add(name)
         if index:
             self.labels.append((name if value is True else f"{name}-{levels.label(index)}").lower())
+            self.taken[name] = "yes" if value is True else levels.label(index)
         return value
 
 

@@ -13,6 +13,7 @@ from onnx_conformance.cases.generated.graphs import patterns
 from onnx_conformance.cases.generated.graphs.assembly import Assembly
 from onnx_conformance.cases.generated.graphs.builder import Graph, Symbol
 from onnx_conformance.cases.generated.graphs.factors import Changes
+from onnx_conformance.cases.models.factors import with_factors
 
 Build: TypeAlias = Callable[[Graph], Symbol | Sequence[Symbol]]
 
@@ -34,7 +35,9 @@ class Pattern:
         return Graph(self.name + suffix, changes, self.opset, self.dims)
 
     def case(self, changes: Changes, suffix: str = "") -> Case:
-        return replace(self.assemble(self.graph(changes, suffix)).case(), rule=self.rule)
+        graph = self.graph(changes, suffix)
+        case = replace(self.assemble(graph).case(), rule=self.rule)
+        return with_factors(case, {"pattern": self.name, **graph.factors.taken})
 
 
 _PATTERNS: dict[str, Pattern] = {}

@@ -16,6 +16,7 @@ from onnx_conformance.cases.generated.record import records
 from onnx_conformance.cases.generated.space import Space
 from onnx_conformance.cases.generated.suite import behaviour, is_widely_supported, spaces_of
 from onnx_conformance.cases.models.building import NodeCall
+from onnx_conformance.cases.models.factors import with_factors
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, node_case
 from onnx_conformance.kernels.schema import find_schema, standard_versions, versions_of
@@ -55,7 +56,8 @@ class _Pair:
         twin = replace(self._twin, model_bytes=model.SerializeToString(), data_sets=data_sets)
         model, feeds = form.posed(self.broken, outputs)
         expectation = Expectation("refusal", is_error=calls_it_an_error(self.rule))
-        return Case(model.SerializeToString(), (DataSet(feeds),), expectation, self.rule, twin)
+        case = Case(model.SerializeToString(), (DataSet(feeds),), expectation, self.rule, twin)
+        return with_factors(case, {"violation": self.violation.name})
 
 
 def entries(query: Query) -> list[Entry]:

@@ -10,6 +10,7 @@ from onnx_conformance.cases.generated.choice import element_types
 from onnx_conformance.cases.generated.layers.building import layer_case, parsed_graph
 from onnx_conformance.cases.generated.layers.notation import LayerDraw
 from onnx_conformance.cases.generated.layers.record import Feeding, Later, Layer, Sizes, layers
+from onnx_conformance.cases.models.factors import with_factors
 from onnx_conformance.cases.suites import Query
 from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.schema import Schema, versions_of
@@ -64,7 +65,9 @@ class Point:
         changes: list[Sizes] = [{}]
         changes += self.later.changes(self.sizes, self.feeding == "fed") if self.later else ()
         samples = [self.layer.build(draw, **{**self.sizes, **each}) for each in changes]
-        return layer_case(self.layer, self._opset, samples, self.feeding)
+        levels = {"form": self.layer.name, "weights": self.feeding, **self.sizes}
+        case = layer_case(self.layer, self._opset, samples, self.feeding)
+        return with_factors(case, {name: str(each) for name, each in levels.items() if each != ""})
 
     def _plainer(self) -> Iterator[Entry]:
         """With one size less by a power of two, which bisects it and keeps its remainders."""
