@@ -37,7 +37,7 @@ class Pattern:
     def case(self, changes: Changes, suffix: str = "") -> Case:
         graph = self.graph(changes, suffix)
         case = replace(self.assemble(graph).case(), rule=self.rule)
-        return with_factors(case, {"pattern": self.name, **graph.factors.taken})
+        return with_factors(case, {"graph pattern": self.name, **graph.factors.taken})
 
 
 _PATTERNS: dict[str, Pattern] = {}

@@ -1,0 +1,1 @@
+"""Failures grouped into distinct faults, from the results alone."""

@@ -1,0 +1,99 @@
+"""What each runtime of a run failed, and what it passed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from onnx_conformance.reports.coverage import is_twin
+from onnx_conformance.reports.faults.symptoms import Symptom, symptom_of
+from onnx_conformance.reports.results import FAILING, Result, Verdict
+
+# Those with a space cannot be the name of an attribute or an input.
+VERSION, OPSET, TWIN, PATTERN = (
+    "the version",
+    "the opset",
+    "its function body",
+    "case graph pattern",
+)
+TYPE_OF, HAS_TYPE = "type of ", "has type "
+NTH_TYPES = ("first type", "second type")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One case on one runtime. `index` is the place of its result in the run."""
+
+    index: int
+    result: Result
+    verdict: Verdict
+
+    @cached_property
+    def symptom(self) -> Symptom:
+        return symptom_of(self.result, self.verdict)
+
+    @property
+    def unit(self) -> str:
+        """The cases of one unit are alike but for their factors: an operator's, or a pattern's."""
+        result = self.result
+        pattern = result.get("factors", {}).get(PATTERN)
+        return pattern or f"{result.get('domain', '')}::{result['op']}"
+
+    @cached_property
+    def factors(self) -> Mapping[str, str]:
+        """Types go by their position, since each operator has its own names for them."""
+        result, places = self.result, iter(NTH_TYPES)
+        factors = {f"{HAS_TYPE}{each}": "yes" for each in result.get("types", ())}
+        if version := result.get("version"):
+            factors[VERSION] = str(version)
+        else:
+            factors[OPSET] = str(result["opset"])
+        if is_twin(result):
+            factors[TWIN] = "yes"
+        for name, level in result.get("factors", {}).items():
+            if name.startswith(TYPE_OF):
+                if "(" in level:
+                    factors["a sequence or a map"] = "yes"
+                factors[next(places, name)] = level.rstrip(")").rpartition("(")[2]
+            else:
+                factors[name] = level
+        return factors
+
+
+@dataclass
+class Record:
+    """How one runtime did."""
+
+    failures: list[Trial] = field(default_factory=list)
+    passes: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))  # by unit
+
+
+def records_of(results: Sequence[Result]) -> dict[tuple[str, bool], Record]:
+    """By the runtime's name, and whether it is an oracle. One oracle may serve several backends."""
+    trials = defaultdict[tuple[str, bool], dict[str, Trial]](dict)
+    for index, result in enumerate(results):
+        for runtime, verdict in verdicts_of(result):
+            seen = trials[runtime].get(result["case"])
+            if not seen or seen.verdict["status"] not in FAILING:
+                trials[runtime][result["case"]] = Trial(index, result, verdict)
+    records = defaultdict[tuple[str, bool], Record](Record)
+    for runtime, own in trials.items():
+        for _, trial in sorted(own.items()):
+            if trial.verdict["status"] in FAILING:
+                records[runtime].failures.append(trial)
+            elif trial.verdict["status"] == "pass":
+                records[runtime].passes[trial.unit].append(trial)
+    return records
+
+
+def verdicts_of(result: Result) -> Iterator[tuple[tuple[str, bool], Verdict]]:
+    yield (result["backend"], False), result
+    if (oracle := result.get("oracle")) and not is_shared_failure(result):
+        yield (oracle["name"], True), oracle
+
+
+def is_shared_failure(result: Result) -> bool:
+    """One difference between two runtimes, or between both and the case, is one failure."""
+    oracle = result.get("oracle")
+    is_alike = oracle and oracle["status"] == result["status"] in ("mismatch", "invalid")
+    return bool(is_alike) and result.get("alone") != "all"

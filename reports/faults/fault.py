@@ -1,0 +1,146 @@
+"""The distinct faults of a run."""
+
+import hashlib
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from onnx_conformance.reports.coverage import is_twin
+from onnx_conformance.reports.faults.failures import (
+    PATTERN,
+    Record,
+    Trial,
+    is_shared_failure,
+    records_of,
+    verdicts_of,
+)
+from onnx_conformance.reports.faults.grouping import groups_of
+from onnx_conformance.reports.faults.titles import title_of
+from onnx_conformance.reports.findings.matching import finding_of
+from onnx_conformance.reports.findings.records import Finding
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Run, Status
+
+_SHAPE = re.compile(r"\[([0-9]{1,18}(?:,[0-9]{1,18})*)\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    runtime: str
+    is_oracle: bool
+    title: str
+    members: Sequence[Trial]  # the smallest case first
+    matched: Sequence[Finding | None]  # for each member
+
+    @cached_property
+    def id(self) -> str:
+        """It lasts for as long as the same case leads it."""
+        lead = self.members[0].result
+        key = ascii((self.runtime, self.is_oracle, lead["case"]))
+        word = re.sub("[^a-z0-9]+", "-", _subject(self.members[0]).lower()).strip("-")[:24]
+        return f"{word.rstrip('-') or 'case'}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
+
+    @property
+    def status(self) -> Status:
+        return self.members[0].verdict["status"]
+
+    @cached_property
+    def differences(self) -> list[str]:
+        """The gravest first."""
+        seen = {each.verdict.get("difference") for each in self.members}
+        return [each for each in DIFFERENCES if each in seen]
+
+    @property
+    def label(self) -> str:
+        return f"{self.status} in {' or '.join(self.differences)}".removesuffix(" in ")
+
+    @property
+    def operators(self) -> list[str]:
+        return sorted({op for each in self.members for op in each.result["op"].split("+") if op})
+
+    @property
+    def who(self) -> str:
+        return f"{self.runtime} (oracle)" if self.is_oracle else self.runtime
+
+    @property
+    def size(self) -> str:
+        count, twins = len(self.members), sum(is_twin(each.result) for each in self.members)
+        return f"{count} case{'s' * (count != 1)}" + (f" ({twins} expanded)" if twins else "")
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The commonest first."""
+        return [each for each, _ in Counter(filter(None, self.matched)).most_common()]
+
+    @property
+    def is_known(self) -> bool:
+        return all(self.matched)
+
+    @property
+    def standing(self) -> str:
+        if self.is_known:
+            return self.findings[0].standing
+        known = sum(map(bool, self.matched))
+        return f"new, but for {known} of its cases" if known else "new"
+
+    @property
+    def gravity(self) -> tuple[bool, int, int]:
+        """A slight miss comes after everything else, an error included."""
+        worst = next(iter(self.differences), "value")
+        return worst == "precision", STATUSES.index(self.status), [*DIFFERENCES].index(worst)
+
+
+def find_faults(run: Run) -> list[Fault]:
+    """The gravest first. The order of the results does not matter."""
+    faults = (
+        fault
+        for (runtime, is_oracle), record in records_of(run["results"]).items()
+        for fault in _faults_of(record, runtime, is_oracle, run.get("backends", {}))
+    )
+    return sorted(faults, key=lambda f: (f.gravity, f.is_oracle, -len(f.members), f.title, f.id))
+
+
+def mark_faults(run: Run, faults: Sequence[Fault]) -> None:
+    """Give each failing verdict the id of its fault."""
+    ids = {
+        ((fault.runtime, fault.is_oracle), each.result["case"]): fault.id
+        for fault in faults
+        for each in fault.members
+    }
+    for result in run["results"]:
+        for runtime, verdict in verdicts_of(result):
+            if verdict["status"] in FAILING:
+                verdict["fault"] = ids[runtime, result["case"]]
+        if is_shared_failure(result):
+            result["oracle"]["fault"] = result["fault"]
+
+
+def _faults_of(
+    record: Record, runtime: str, is_oracle: bool, versions: Mapping[str, str]
+) -> Iterator[Fault]:
+    for parts in groups_of(record):
+        members = sorted((t for part in parts for t in part.table.among(part.failures)), key=_size)
+        units = sorted({each.unit for each in members})
+        passes = [each for unit in units for each in record.passes.get(unit, ())]
+        counts = Counter(map(_subject, members))
+        subjects = sorted(counts, key=lambda name: (len(counts) > 5 and -counts[name], name))
+        matched = [finding_of(each.result, each.verdict, runtime, versions) for each in members]
+        yield Fault(runtime, is_oracle, title_of(members, passes, subjects), members, matched)
+
+
+def _subject(trial: Trial) -> str:
+    if trial.symptom.blame == "node":
+        return "+".join(trial.symptom.culprits)
+    return trial.factors.get(PATTERN) or trial.result["op"] or "unreadable case"
+
+
+def _size(trial: Trial) -> tuple[bool, int, bool, int, int, str]:
+    """A case without elements has few, but is seldom the plainest."""
+    result, case = trial.result, trial.result["case"]
+    evidence = result.get("evidence")
+    shapes = (_SHAPE.search(each["summary"]) for each in (evidence["inputs"] if evidence else ()))
+    counts = [math.prod(map(int, shape[1].split(","))) if shape else 1 for shape in shapes]
+    nodes = evidence["node_count"] if evidence else 0
+    return is_twin(result), nodes, not all(counts), sum(counts), len(case), case

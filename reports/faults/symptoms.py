@@ -1,0 +1,77 @@
+"""How a failure shows, without what is particular to its case."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from onnx_conformance.reports.results import Result, Status, Verdict
+
+VIOLATION = "case violation"
+_LONGEST_MESSAGE = 2000
+# What the judge adds to a runtime's own message.
+_REMARK = re.compile(r"; (?:a wrong (?:node|rewrite): |it would pass with ).*", re.DOTALL)
+_NAMED = re.compile(r"""'[^'\s]*'|"[^"\s]*"|(?<!\S)\S*(?:[/\\]|::)\S*|\[[^\]\[]*\]|\{[^{}]*\}""")
+_TYPE = re.compile(r"(?i)float|double|half|bool|string|u?int|long|short|char|(?:un)?signed")
+_WORD = re.compile(r"\w+")
+_NOT_FINITE = ("nan", "inf", "-inf")
+
+
+class Symptom(NamedTuple):
+    status: Status
+    difference: str
+    words: str  # of a message, a signal, or the rule that an invalid input breaks
+    blame: str
+    culprits: tuple[str, ...]
+    occasion: str  # if it shows only in a later run, or only now and then
+
+
+def symptom_of(result: Result, verdict: Verdict) -> Symptom:
+    status, difference = verdict["status"], verdict.get("difference", "")
+    if status in ("error", "invalid"):
+        words = gist(own_message(verdict), set(_names(result)))
+    else:
+        words = verdict.get("signal", "") if status == "crash" else ""
+    if not verdict.get("on_twin"):
+        words += result.get("factors", {}).get(VIOLATION, "")
+    # Whether a wrong value is nearly right depends on the data.
+    difference = "value" if difference == "precision" else difference
+    culprits = tuple(verdict.get("culprits", ()))
+    return Symptom(status, difference, words, verdict.get("blame", ""), culprits, _when(verdict))
+
+
+def own_message(verdict: Verdict) -> str:
+    return _REMARK.sub("", verdict.get("message", ""))
+
+
+def gist(message: str, names: set[str]) -> str:
+    """Its words, each once, without names, numbers, types and paths."""
+    words = _WORD.findall(_NAMED.sub(" ", message[:_LONGEST_MESSAGE]))
+    plain = (word for word in words if word.replace("_", "").isalpha() and len(word) > 1)
+    # A runtime derives names of its own from the model's.
+    unnamed = (word for word in plain if names.isdisjoint((word, *word.split("_"))))
+    return " ".join(dict.fromkeys(word for word in unnamed if not _TYPE.fullmatch(word)))
+
+
+def manner_of(result: Result, verdict: Verdict) -> tuple[str, str]:
+    """Which output has wrong values, and what its worst one is like."""
+    for output in result["evidence"]["outputs"] if "evidence" in result else ():
+        error = output.get("backend_error") if verdict is result else output.get("oracle_error")
+        for worst in error.get("worst", ()) if error else ():
+            if worst["expected"] in _NOT_FINITE:
+                return output["name"], "should not be finite"
+            if worst["actual"] in _NOT_FINITE:
+                return output["name"], "should be finite"
+            return output["name"], verdict.get("difference", "")
+    return "", ""
+
+
+def _names(result: Result) -> Iterator[str]:
+    yield from result["op"].split("+")
+    for node in result["evidence"]["nodes"] if "evidence" in result else ():
+        yield from (node["op"], *node["inputs"], *node["outputs"])
+
+
+def _when(verdict: Verdict) -> str:
+    if "later_run" in verdict:
+        return "in a later run"
+    return "now and then" if verdict.get("wrong_runs") != verdict.get("runs") else ""

@@ -1,0 +1,128 @@
+"""Says in plain words what the cases of a fault have in common."""
+
+import os.path
+from collections.abc import Iterator, Sequence
+
+from onnx_conformance.reports.faults.conditions import ABSENT, NEGATIVE, SIZE, Condition, Table
+from onnx_conformance.reports.faults.failures import (
+    HAS_TYPE,
+    NTH_TYPES,
+    OPSET,
+    PATTERN,
+    TWIN,
+    TYPE_OF,
+    VERSION,
+    Trial,
+)
+from onnx_conformance.reports.faults.rules import common_rule
+from onnx_conformance.reports.faults.symptoms import VIOLATION
+
+_NAMES_SHOWN = 4
+_LISTS = {"zeros": "of zeros", "ones": "of ones", "empty": "of length 0", NEGATIVE: "below 0"}
+_NUMBERED = {VERSION: "version", OPSET: "opset", "input rank": "rank", "input count": "input count"}
+
+
+def title_of(members: Sequence[Trial], passes: Sequence[Trial], subjects: Sequence[str]) -> str:
+    """Every word of it is true of every member. Names from the model stand in backticks."""
+    symptom, table = members[0].symptom, Table(members, passes)
+    phrases = [_phrase(each, members) for each in common_rule(table) if each.factor != PATTERN]
+    if not members[0].verdict.get("on_twin") and (broken := members[0].factors.get(VIOLATION)):
+        phrases = [f"an invalid input ({_words(broken)})"]
+    if symptom.blame == "node":
+        phrases = ["within a graph, and alone too"]
+    elif symptom.blame == "rewrite":
+        phrases.append(
+            f"rewritten by {' and '.join(symptom.culprits)}" if symptom.culprits else "rewritten"
+        )
+    phrases += filter(None, [symptom.occasion])
+    first, *others = sorted(phrases, key=lambda each: each.startswith("with")) or [_extent(table)]
+    rest = "".join(f"{' ' if each.startswith('with') else ', '}{each}" for each in others)
+    return f"{_listed(subjects, ', ')}: {first}{rest}"
+
+
+def _extent(table: Table) -> str:
+    failures, passes = (table.all ^ table.passing).bit_count(), table.passing.bit_count()
+    if passes:
+        return (
+            f"{failures} case{'s' * (failures > 1)} beside {passes} that pass{'es' * (passes == 1)}"
+        )
+    return "no case passes"
+
+
+def _listed(names: Sequence[str], last: str) -> str:
+    if len(names) > _NAMES_SHOWN + 1:
+        conjunction = "and" if last == ", " else last.strip()
+        return f"{', '.join(names[:_NAMES_SHOWN])} {conjunction} {len(names) - _NAMES_SHOWN} more"
+    return last.join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _phrase(condition: Condition, members: Sequence[Trial]) -> str:
+    factor, relation, levels = condition
+    if levels == (ABSENT,) or levels == ("yes",):
+        return _presence(factor, (relation == "is") == (levels == ("yes",)))
+    if factor == SIZE:  # its levels are powers of two, rounded down
+        least = int(levels[0])
+        bounds = {"from": f"{least} or more", "up to": f"under {2 * least or 1}"}
+        return f"{bounds.get(relation, f'{least} to {2 * least - 1}' if least > 1 else least)} elements in the largest input"
+    name = _name(factor, members)
+    if relation == "negative":
+        return f"negative {name}"
+    if relation in ("from", "up to"):
+        return f"{name} {relation} {levels[0]}"
+    seen = sorted({each.factors.get(factor, ABSENT) for each in members})
+    if relation == "is not" and len(seen) > max(len(levels), 2):
+        return f"{name or 'a type'} other than {_listed([*_levels(factor, levels)], ' or ')}"
+    if " " not in factor and ABSENT not in seen and not {*seen} & {*_LISTS, "given"}:
+        stem = os.path.commonprefix(seen)
+        if len(seen) == 1 or stem.endswith("_"):
+            return f"`{factor}={stem}{'*' * (len(seen) > 1)}`"
+    if seen == ["given"]:
+        return _presence(factor, is_present=True)
+    if seen == [NEGATIVE]:
+        return f"negative {name}"
+    return f"{name} {_listed([*_levels(factor, seen)], ' or ')}".strip()
+
+
+def _presence(factor: str, is_present: bool) -> str:
+    if factor.startswith(HAS_TYPE):
+        return ("" if is_present else "without ") + factor.removeprefix(HAS_TYPE)
+    if factor == TWIN:
+        return "as its function body" if is_present else "as one node"
+    return f"{'with' if is_present else 'without'} {_name(factor, ())}"
+
+
+def _name(factor: str, members: Sequence[Trial]) -> str:
+    """Nothing for the only type of an operator."""
+    if factor in NTH_TYPES:
+        place = NTH_TYPES.index(factor)
+        named = [[*_typed(each)] for each in members]
+        if place == 0 and all(len(each) < 2 for each in named):
+            return ""
+        names = {name for each in named for name in each[place : place + 1]}
+        return (
+            f"`{min(names)}` of type" if len(names) == 1 else f"a {factor}" + " of" * bool(members)
+        )
+    if factor.startswith(TYPE_OF):
+        return f"`{factor.removeprefix(TYPE_OF)}` of type"
+    if factor.startswith("case "):
+        return _words(factor.removeprefix("case "))
+    if factor.startswith("output "):
+        return f"the output `{factor.removeprefix('output ')}`"
+    return _NUMBERED.get(factor, factor) if " " in factor else f"`{factor}`"
+
+
+def _typed(trial: Trial) -> Iterator[str]:
+    names = trial.result.get("factors", {})
+    return (name.removeprefix(TYPE_OF) for name in names if name.startswith(TYPE_OF))
+
+
+def _levels(factor: str, levels: Sequence[str]) -> Iterator[str]:
+    for level in levels:
+        if factor.startswith("case "):
+            yield f'"{_words(level)}"' if level else "as usual"
+        else:
+            yield _LISTS.get(level, level or "omitted")

@@ -1,0 +1,55 @@
+"""Finds the faults that show in many units under one condition, such as in float16 or at rank 0."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from onnx_conformance.reports.faults.conditions import Condition
+from onnx_conformance.reports.faults.rules import Part, cost, is_commonplace, saving
+
+MANY_UNITS = 4
+
+
+def take_widespread(wholes: Sequence[Part]) -> tuple[list[list[Part]], list[Part]]:
+    """Each of `wholes` has a unit's failures of one symptom. Gives the faults, and what is left."""
+    faults, rest = [], list(wholes)
+    signs = defaultdict[Condition, list[int]](list)
+    for place, whole in enumerate(rest if len(rest) >= MANY_UNITS else ()):
+        for condition, met in whole.table.conditions(whole.cases):
+            if (
+                len(condition.levels) < 2
+                and not is_commonplace(condition)
+                and _stands_out(whole, met)
+            ):
+                signs[condition].append(place)
+    while best := max(_weighed(signs, rest), default=None):
+        _, condition, count = best
+        fault = []
+        for place, whole in enumerate(rest):
+            met = whole.table.meeting(condition) & whole.cases
+            # Where nearly every unit shows it, it is also what fails in the others.
+            is_all = 2 * count >= len(rest) and not whole.failures & ~met
+            if met & whole.failures and (_stands_out(whole, met) or is_all):
+                fault.append(Part(whole.table, (condition,), met))
+                rest[place] = whole._replace(cases=whole.cases & ~(met & whole.failures))
+        faults.append(fault)
+    return faults, [whole for whole in rest if whole.failures]
+
+
+def _stands_out(whole: Part, met: int) -> bool:
+    inside, outside = (whole.table.share_failing(each) for each in (met, whole.cases & ~met))
+    return inside > 0.5 and inside >= 1.5 * outside and met != whole.cases
+
+
+def _weighed(
+    signs: dict[Condition, list[int]], wholes: Sequence[Part]
+) -> Iterator[tuple[float, Condition, int]]:
+    """The conditions that are worth naming, each with the bits that it saves and its units."""
+    for condition, places in signs.items():
+        if len(places) >= MANY_UNITS:
+            savings = []
+            for whole in map(wholes.__getitem__, places):
+                met = whole.table.meeting(condition) & whole.cases
+                if _stands_out(whole, met) and (bits := saving(whole, met)) > cost(condition) / 2:
+                    savings.append(bits)
+            if len(savings) >= MANY_UNITS:
+                yield sum(savings) - cost(condition), condition, len(savings)
