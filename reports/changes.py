@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from onnx_conformance.reports.faults.changes import fault_changes
 from onnx_conformance.reports.gravity import essence, in_todays_terms, is_better, is_worse
 from onnx_conformance.reports.results import (
     CHANGE_KINDS,
@@ -30,6 +31,7 @@ def compare_runs(before: Run, after: Run) -> RunComparison:
         complete=before.get("complete", True),
         backends=before.get("backends", {}),
         changes=changes,
+        faults=fault_changes(before, after, names),
     )
     gone, added = [old[k] for k in old if k not in new], [new[k] for k in new if k not in old]
     if is_whole(after):

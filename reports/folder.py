@@ -1,11 +1,12 @@
 """A report folder: `results.json` and what is rendered from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from onnx_conformance.reports import markdown, scoreboard
 from onnx_conformance.reports.causes import group_by_cause
 from onnx_conformance.reports.coverage import tally_runtimes
+from onnx_conformance.reports.faults.fault import Fault, find_faults, mark_faults
 from onnx_conformance.reports.files import ReportError, replace_together, require_replaceable
 from onnx_conformance.reports.results import RESULTS_FILE, Run, dump_results
 
@@ -25,17 +26,19 @@ def require_report_folder(folder: Path) -> None:
     scoreboard.require_place(folder)
 
 
-def write_report(run: Run, folder: Path) -> Path:
+def write_report(run: Run, folder: Path, faults: Sequence[Fault] | None = None) -> Path:
     """Replace the report as a whole. Gives the path of the page."""
     from onnx_conformance.reports.page import render_page
 
     require_report_folder(folder)
+    faults = find_faults(run) if faults is None else faults
+    mark_faults(run, faults)
     tallies, causes = tally_runtimes(run), group_by_cause(run["results"])
     files: dict[Path, str | None] = dict.fromkeys(_report_files(folder))
     files |= {
         folder / RESULTS_FILE: dump_results(run),
         folder / PAGE_FILE: render_page(run, tallies, causes),
-        folder / SUMMARY_FILE: markdown.render_summary(run, tallies, causes),
+        folder / SUMMARY_FILE: markdown.render_summary(run, tallies, faults),
     }
     replace_together(files | scoreboard.scoreboard_files(run, folder))
     return folder / PAGE_FILE

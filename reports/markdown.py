@@ -3,31 +3,41 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from onnx_conformance.reports.causes import Cause
 from onnx_conformance.reports.changes import changed_runtime, count_changes, describe_change
 from onnx_conformance.reports.coverage import Tally
+from onnx_conformance.reports.faults.changes import count_fault_changes
+from onnx_conformance.reports.faults.fault import Fault, count_faults
 from onnx_conformance.reports.results import STATUSES, Run, RunComparison
 from onnx_conformance.reports.text import printable, scope_warnings
 
 MARKER = "<!-- onnx-conformance -->"
 # Together they keep the summary within the 65,536 characters of a comment on GitHub.
-_ROWS = 40
+_ROWS = 30
 _TEXT = 120
 
 
-def render_summary(run: Run, tallies: Sequence[Tally], causes: Sequence[Cause]) -> str:
+def render_summary(run: Run, tallies: Sequence[Tally], faults: Sequence[Fault]) -> str:
     blocks = [f"{MARKER}\n## ONNX conformance", *(f"**{each}**" for each in scope_warnings(run))]
     if release := run.get("environment", {}).get("onnx"):
         command = f", {_code(run['command'])}" if run.get("command") else ""
         blocks.append(f"onnx {_code(release)}{command}")
-    blocks += _counts(tallies)
+    if run["results"]:
+        blocks.append(f"{count_faults(faults).capitalize()}.")
     if "comparison" in run:
         blocks += _changes(run["comparison"])
-    if causes:
-        heads = ("Difference", "Operator", "Type", "Runtime", "Who stands alone", "Size", "Example")
-        blocks += ["### Divergences by cause", *_table(heads, causes, map(_cause_row, causes))]
-    elif run["results"]:
-        blocks.append("No divergences.")
+    if faults:
+        heads = (
+            "Fault",
+            "Failure",
+            "Runtime",
+            "Known",
+            "Who stands alone",
+            "Size",
+            "Smallest case",
+            "Id",
+        )
+        blocks += ["### Faults", *_table(heads, faults, map(_fault_row, faults))]
+    blocks += ["### Cases", *_counts(tallies)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -66,14 +76,23 @@ def _counts(tallies: Sequence[Tally]) -> Iterator[str]:
     return _table(["Runtime", *statuses, "Operators"], tallies, map(row, tallies))
 
 
-def _cause_row(cause: Cause) -> list[str]:
-    texts = map(_code, (cause.operator, cause.types, cause.who, cause.outlier))
-    return [cause.label, *texts, cause.size, _code(next(iter(cause.members)))]
+def _fault_row(fault: Fault) -> list[str]:
+    title, lead = _code(fault.title.replace("`", "")), _code(fault.members[0].result["case"])
+    who, outlier = _code(fault.who), _code(fault.outlier)
+    return [title, fault.label, who, fault.standing, outlier, fault.size, lead, _code(fault.id)]
 
 
 def _changes(comparison: RunComparison) -> Iterator[str]:
     yield "### Changes since the earlier run"
-    yield count_changes(comparison)
+    if "faults" in comparison:
+        yield f"Faults: {count_fault_changes(comparison['faults'])}"
+        if notable := [each for each in comparison["faults"] if each["kind"] != "remaining"]:
+            faults = (
+                [f["kind"], _code(f["title"].replace("`", "")), _code(f["label"]), _code(f["who"])]
+                for f in notable
+            )
+            yield from _table(("Change", "Fault", "Failure", "Runtime"), notable, faults)
+    yield f"Cases: {count_changes(comparison)}"
     if changes := comparison["changes"]:
         rows = (
             [c["kind"], _code(c["case"]), _code(changed_runtime(c)), describe_change(c)]

@@ -140,6 +140,18 @@ class Change(TypedDict):
     after: NotRequired[Verdict]
 
 
+FaultChangeKind: TypeAlias = Literal["new", "gone", "remaining"]
+
+
+class FaultChange(TypedDict):
+    kind: FaultChangeKind
+    id: str  # in the later run, or in the earlier one if it is gone
+    who: str
+    title: str
+    label: str
+    count: int  # of its cases
+
+
 class Unpaired(TypedDict):
     """Results without a partner, where the other run is a shard or incomplete."""
 
@@ -155,6 +167,7 @@ class RunComparison(TypedDict):
     complete: bool
     backends: dict[str, str]
     changes: list[Change]
+    faults: NotRequired[list[FaultChange]]
     unreached: NotRequired[Unpaired]  # earlier results that the later run may not have got to
     uncompared: NotRequired[Unpaired]  # later results that the earlier run may not have got to
 

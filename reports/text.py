@@ -1,13 +1,11 @@
 """Results as text for a terminal."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from onnx_conformance.reports.evidence import Evidence, OutputError
 from onnx_conformance.reports.gravity import is_posed
 from onnx_conformance.reports.results import (
-    FAILING,
     Result,
     Run,
     Verdict,
@@ -15,7 +13,6 @@ from onnx_conformance.reports.results import (
     expects_refusal,
 )
 
-_LISTED_OPERATORS = 25
 # CI servers obey `##[error]` and the like anywhere, and `::error::` at the start of a line, where
 # wrapping may put any word.
 _LOG_COMMAND = re.compile(r"(?<!\S)(?=::\S)|(?<=#)(?=#\w*\[)")
@@ -166,29 +163,3 @@ def counts_phrase(verdicts: Sequence[Verdict]) -> str:
     phrase = ", ".join(f"{count} {status}" for status, count in count_statuses(verdicts).items())
     posed = sum(each["status"] == "pass" and is_posed(each) for each in verdicts)
     return phrase + (f" ({posed} of the passes {posing_phrase(verdicts)})" if posed else "")
-
-
-def summary_lines(results: Iterable[Result]) -> Iterator[str]:
-    """The counts for each backend and its oracle, and the oracle's divergences."""
-    by_backend = defaultdict[str, list[Result]](list)
-    for result in results:
-        by_backend[result["backend"]].append(result)
-    for backend, own in by_backend.items():
-        yield printable(f"{backend}: {counts_phrase(own)}")
-        if opinions := [result["oracle"] for result in own if "oracle" in result]:
-            yield printable(f"  oracle {opinions[0]['name']}: {counts_phrase(opinions)}")
-            yield from map(printable, _oracle_divergences(own))
-
-
-def _oracle_divergences(results: Iterable[Result]) -> Iterator[str]:
-    groups = defaultdict[tuple[str, str], list[str]](list)
-    for result in results:
-        if (oracle := result.get("oracle")) and oracle["status"] in FAILING:
-            groups[result["op"], status_phrase(oracle)].append(result["case"])
-    if groups:
-        yield f"  the oracle diverges on {sum(map(len, groups.values()))} cases:"
-    for (op, phrase), cases in sorted(groups.items())[:_LISTED_OPERATORS]:
-        more = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
-        yield f"    {op}, {phrase}: {cases[0]}{more}"
-    if len(groups) > _LISTED_OPERATORS:
-        yield f"    and {len(groups) - _LISTED_OPERATORS} more groups, listed in the report"

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from onnx_conformance.reports.faults.failures import OPSET, VERSION, Trial
 
+Relation: TypeAlias = Literal["is", "is not", "from", "up to", "negative"]
 ABSENT = ""  # the level of a factor that a case does not have
 NEGATIVE, SIZE = "negative", "input size"
 _NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+][0-9]+)?")
@@ -17,7 +18,7 @@ _NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+][0-9]+)?")
 
 class Condition(NamedTuple):
     factor: str
-    relation: Literal["is", "is not", "from", "up to", "negative"]
+    relation: Relation
     levels: tuple[str, ...] = ()
 
     def accepts(self, level: str) -> bool:
@@ -35,6 +36,7 @@ class Condition(NamedTuple):
 
 
 Rule: TypeAlias = tuple[Condition, ...]  # all of which hold
+_Met: TypeAlias = Iterator[tuple[Condition, int]]  # conditions, each with the cases that meet it
 
 
 @cache
@@ -76,8 +78,8 @@ class Table:
     def share_failing(self, cases: int) -> float:
         return (cases & ~self.passing).bit_count() / max(cases.bit_count(), 1)
 
-    def conditions(self, cases: int) -> Iterator[tuple[Condition, int]]:
-        """Those that divide these cases and keep a failure, each with the cases that meet it."""
+    def conditions(self, cases: int) -> _Met:
+        """Those that divide these cases and keep a failure."""
         for factor, levels in self.levels.items():
             present = {level: met for level, bits in levels.items() if (met := bits & cases)}
             if len(present) > 1:
@@ -87,27 +89,34 @@ class Table:
                         seen.add(met)
                         yield condition, met
 
-    def _conditions_on(
-        self, factor: str, levels: Mapping[str, int]
-    ) -> Iterator[tuple[Condition, int]]:
-        """The plainest first."""
+    def _conditions_on(self, factor: str, levels: Mapping[str, int]) -> _Met:
+        """The plainest first. Sizes and versions matter from some point on, or up to one."""
         failing = sorted(level for level, bits in levels.items() if bits & ~self.passing)
-        every = sum(levels.values())
-        yield Condition(factor, "is not", (ABSENT,)), every ^ levels.get(ABSENT, 0)
-        yield from ((Condition(factor, "is", (level,)), levels[level]) for level in failing)
-        if len(levels) == 2:
-            return
+        if factor != SIZE:
+            yield (
+                Condition(factor, "is not", (ABSENT,)),
+                sum(levels.values()) ^ levels.get(ABSENT, 0),
+            )
+            yield from ((Condition(factor, "is", (level,)), levels[level]) for level in failing)
+        if len(levels) > 2 or factor == SIZE:
+            yield from self._ranges(factor, levels)
+        if len(levels) > 2 and factor not in (SIZE, VERSION, OPSET):
+            yield from self._sets(factor, levels, len(failing))
+
+    def _ranges(self, factor: str, levels: Mapping[str, int]) -> _Met:
         numbers = sorted(filter(is_number, levels), key=float)
-        negative = (each for each in (NEGATIVE, *numbers) if each.startswith(("-", NEGATIVE)))
+        negative = (each for each in (NEGATIVE, *numbers) if each == NEGATIVE or float(each) < 0)
         yield Condition(factor, "negative"), sum(levels.get(each, 0) for each in negative)
-        for relation, ordered in (("from", numbers[::-1]), ("up to", numbers)):
-            for level, met in zip(ordered, accumulate(map(levels.get, ordered)), strict=True):
+        bounds: dict[Relation, list[str]] = {"from": numbers[::-1], "up to": numbers}
+        for relation, ordered in bounds.items():
+            for level, met in zip(ordered, accumulate(levels[n] for n in ordered), strict=True):
                 if levels[level] & ~self.passing:
                     yield Condition(factor, relation, (level,)), met
-        if factor in (SIZE, VERSION, OPSET):
-            return
+
+    def _sets(self, factor: str, levels: Mapping[str, int], most: int) -> _Met:
+        """Of the levels that fail most often."""
         ranked = sorted(levels, key=lambda level: (-self.share_failing(levels[level]), level))
-        for count, met in enumerate(accumulate(map(levels.get, ranked[: len(failing)])), 1):
+        for count, met in enumerate(accumulate(levels[each] for each in ranked[:most]), 1):
             if 2 * count <= len(ranked):
                 yield Condition(factor, "is", tuple(sorted(ranked[:count]))), met
             else:

@@ -18,10 +18,18 @@ from onnx_conformance.reports.faults.failures import (
     verdicts_of,
 )
 from onnx_conformance.reports.faults.grouping import groups_of
+from onnx_conformance.reports.faults.outliers import describe_outlier
 from onnx_conformance.reports.faults.titles import title_of
 from onnx_conformance.reports.findings.matching import finding_of
 from onnx_conformance.reports.findings.records import Finding
-from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Run, Status
+from onnx_conformance.reports.results import (
+    DIFFERENCES,
+    FAILING,
+    STATUSES,
+    DifferenceKind,
+    Run,
+    Status,
+)
 
 _SHAPE = re.compile(r"\[([0-9]{1,18}(?:,[0-9]{1,18})*)\]")
 
@@ -47,7 +55,7 @@ class Fault:
         return self.members[0].verdict["status"]
 
     @cached_property
-    def differences(self) -> list[str]:
+    def differences(self) -> list[DifferenceKind]:
         """The gravest first."""
         seen = {each.verdict.get("difference") for each in self.members}
         return [each for each in DIFFERENCES if each in seen]
@@ -63,6 +71,12 @@ class Fault:
     @property
     def who(self) -> str:
         return f"{self.runtime} (oracle)" if self.is_oracle else self.runtime
+
+    @property
+    def outlier(self) -> str:
+        """Who stands alone."""
+        counts = Counter(describe_outlier(each.result) for each in self.members).most_common()
+        return "; ".join(f"{text} ({n})" if len(counts) > 1 else text for text, n in counts)
 
     @property
     def size(self) -> str:
@@ -88,8 +102,8 @@ class Fault:
     @property
     def gravity(self) -> tuple[bool, int, int]:
         """A slight miss comes after everything else, an error included."""
-        worst = next(iter(self.differences), "value")
-        return worst == "precision", STATUSES.index(self.status), [*DIFFERENCES].index(worst)
+        worst: DifferenceKind = self.differences[0] if self.differences else "value"
+        return worst == "precision", STATUSES.index(self.status), DIFFERENCES.index(worst)
 
 
 def find_faults(run: Run) -> list[Fault]:
@@ -100,6 +114,12 @@ def find_faults(run: Run) -> list[Fault]:
         for fault in _faults_of(record, runtime, is_oracle, run.get("backends", {}))
     )
     return sorted(faults, key=lambda f: (f.gravity, f.is_oracle, -len(f.members), f.title, f.id))
+
+
+def count_faults(faults: Sequence[Fault]) -> str:
+    known = sum(fault.is_known for fault in faults)
+    phrase = f"{len(faults) or 'no'} distinct fault{'s' * (len(faults) != 1)}"
+    return f"{phrase} ({len(faults) - known} new, {known} known)" if faults else phrase
 
 
 def mark_faults(run: Run, faults: Sequence[Fault]) -> None:

@@ -1,7 +1,7 @@
 """Divides one runtime's failures into groups, each of which is likely to have one cause.
 
 A message that says enough makes a group by itself. Other failures are divided unit by unit, by
-their symptoms and by the rules that tell them from the passes. Parts that are alike are then joined.
+their symptoms and by the rules that tell them from the passes. Like parts are then joined.
 """
 
 import re

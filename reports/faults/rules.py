@@ -20,7 +20,8 @@ from onnx_conformance.reports.faults.failures import HAS_TYPE, NTH_TYPES, Trial
 
 _BITS_FOR_A_CONDITION, _BITS_FOR_A_LEVEL = 5.0, 2.0
 _MOST_CONDITIONS, _BEAM = 4, 4
-_EXACT = 0.85  # of the cases that a rule takes, the share that fails
+_SOME_ELEMENTS = 16
+_EXACT, _MOST = 0.85, 0.6  # of the cases that a rule takes, the share that fails
 
 
 class Part(NamedTuple):
@@ -110,7 +111,7 @@ def _best_rule(table: Table, cases: int, least_share: float) -> Part | None:
 
 
 def cost(condition: Condition) -> float:
-    """In bits. Of two that say the same, the one that is plainer to a reader is a little cheaper."""
+    """In bits. Of two that say the same, the plainer one is a little cheaper."""
     factor, more_levels = condition.factor, max(len(condition.levels) - 1, 0)
     obscurity = (
         0 if factor in NTH_TYPES else 2 if factor.startswith(("case ", SIZE, HAS_TYPE)) else 1
@@ -122,10 +123,10 @@ def common_rule(table: Table) -> Rule:
     """What all the failures meet, and few of the passes."""
     rule: Rule = ()
     cases, failures = table.all, table.all ^ table.passing
-    while len(rule) < _MOST_CONDITIONS - 1:
-        # It only has to describe them, which takes less evidence than to part them from others.
+    while len(rule) < _MOST_CONDITIONS - 1 and (not rule or table.share_failing(cases) < _MOST):
+        # The first only has to describe them, which takes less evidence than to part them.
         lengths = [
-            (_surprise_of(table, kept) + cost(each) / 2, each, kept)
+            (_surprise_of(table, kept) + cost(each) * (1 if rule else 0.5), each, kept)
             for each, kept in table.conditions(cases)
             if kept & failures == failures and not is_commonplace(each)
         ]
@@ -138,6 +139,8 @@ def common_rule(table: Table) -> Rule:
 def is_commonplace(condition: Condition) -> bool:
     """Such as that no input is empty: that lets a fault show, and is not its cause."""
     factor, relation, levels = condition
+    if factor == SIZE:
+        return relation == "from" and float(levels[0]) < _SOME_ELEMENTS
     is_absence = (
         ABSENT in levels if relation == "is" else relation == "is not" and ABSENT not in levels
     )

@@ -1,6 +1,5 @@
 """Says in plain words what the cases of a fault have in common."""
 
-import os.path
 from collections.abc import Iterator, Sequence
 
 from onnx_conformance.reports.faults.conditions import ABSENT, NEGATIVE, SIZE, Condition, Table
@@ -35,9 +34,11 @@ def title_of(members: Sequence[Trial], passes: Sequence[Trial], subjects: Sequen
             f"rewritten by {' and '.join(symptom.culprits)}" if symptom.culprits else "rewritten"
         )
     phrases += filter(None, [symptom.occasion])
-    first, *others = sorted(phrases, key=lambda each: each.startswith("with")) or [_extent(table)]
-    rest = "".join(f"{' ' if each.startswith('with') else ', '}{each}" for each in others)
-    return f"{_listed(subjects, ', ')}: {first}{rest}"
+    parts = [", ".join(each for each in phrases if not each.startswith(("with ", "without ")))]
+    for word in ("with ", "without "):
+        if things := [each.removeprefix(word) for each in phrases if each.startswith(word)]:
+            parts.append(word + " and ".join(things))
+    return f"{_listed(subjects, ', ')}: {' '.join(parts).strip() or _extent(table)}"
 
 
 def _extent(table: Table) -> str:
@@ -62,24 +63,27 @@ def _words(name: str) -> str:
 
 def _phrase(condition: Condition, members: Sequence[Trial]) -> str:
     factor, relation, levels = condition
-    if levels == (ABSENT,) or levels == ("yes",):
+    seen = sorted({each.factors.get(factor, ABSENT) for each in members})
+    is_choice = factor.startswith("case ") and seen != ["yes"]
+    if levels in ((ABSENT,), ("yes",)) and not is_choice:
         return _presence(factor, (relation == "is") == (levels == ("yes",)))
     if factor == SIZE:  # its levels are powers of two, rounded down
-        least = int(levels[0])
-        bounds = {"from": f"{least} or more", "up to": f"under {2 * least or 1}"}
-        return f"{bounds.get(relation, f'{least} to {2 * least - 1}' if least > 1 else least)} elements in the largest input"
+        if relation == "from":
+            return f"an input of {levels[0]} elements or more"
+        return f"no fed input of {2 * int(float(levels[0])) or 1} elements or more"
     name = _name(factor, members)
     if relation == "negative":
         return f"negative {name}"
     if relation in ("from", "up to"):
         return f"{name} {relation} {levels[0]}"
-    seen = sorted({each.factors.get(factor, ABSENT) for each in members})
     if relation == "is not" and len(seen) > max(len(levels), 2):
         return f"{name or 'a type'} other than {_listed([*_levels(factor, levels)], ' or ')}"
     if " " not in factor and ABSENT not in seen and not {*seen} & {*_LISTS, "given"}:
-        stem = os.path.commonprefix(seen)
-        if len(seen) == 1 or stem.endswith("_"):
-            return f"`{factor}={stem}{'*' * (len(seen) > 1)}`"
+        if len(seen) == 1:
+            return f"`{factor}={seen[0]}`"
+        stem = seen[0].partition("_")[0] + "_"
+        if all(each.startswith(stem) for each in seen):
+            return f"`{factor}={stem}*`"
     if seen == ["given"]:
         return _presence(factor, is_present=True)
     if seen == [NEGATIVE]:
@@ -92,7 +96,7 @@ def _presence(factor: str, is_present: bool) -> str:
         return ("" if is_present else "without ") + factor.removeprefix(HAS_TYPE)
     if factor == TWIN:
         return "as its function body" if is_present else "as one node"
-    return f"{'with' if is_present else 'without'} {_name(factor, ())}"
+    return f"{'with' if is_present else 'without'} {_name(factor, ()) or 'a type'}"
 
 
 def _name(factor: str, members: Sequence[Trial]) -> str:
@@ -103,9 +107,9 @@ def _name(factor: str, members: Sequence[Trial]) -> str:
         if place == 0 and all(len(each) < 2 for each in named):
             return ""
         names = {name for each in named for name in each[place : place + 1]}
-        return (
-            f"`{min(names)}` of type" if len(names) == 1 else f"a {factor}" + " of" * bool(members)
-        )
+        if 0 < len(names) < 3:
+            return " or ".join(f"`{each}`" for each in sorted(names)) + " of type"
+        return "" if members and place == 0 else f"a {factor}"
     if factor.startswith(TYPE_OF):
         return f"`{factor.removeprefix(TYPE_OF)}` of type"
     if factor.startswith("case "):
@@ -123,6 +127,6 @@ def _typed(trial: Trial) -> Iterator[str]:
 def _levels(factor: str, levels: Sequence[str]) -> Iterator[str]:
     for level in levels:
         if factor.startswith("case "):
-            yield f'"{_words(level)}"' if level else "as usual"
+            yield f'"{_words(level)}"' if level else "the usual"
         else:
             yield _LISTS.get(level, level or "omitted")

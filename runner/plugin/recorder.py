@@ -11,6 +11,7 @@ from typing import Any, NotRequired, TypedDict
 
 import pytest
 
+from onnx_conformance.reports.faults.fault import Fault, find_faults
 from onnx_conformance.reports.files import ReportError, replace_together
 from onnx_conformance.reports.folder import read_report, require_report_folder, write_report
 from onnx_conformance.reports.results import (
@@ -21,7 +22,8 @@ from onnx_conformance.reports.results import (
     Shard,
     now,
 )
-from onnx_conformance.reports.text import printable, summary_lines
+from onnx_conformance.reports.terminal import summary_lines
+from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.baselines.baseline import Baseline
 from onnx_conformance.runner.baselines.gate import Gate
 from onnx_conformance.runner.plugin.settings import Settings
@@ -139,7 +141,8 @@ class Recorder:
         if self._problem or not self._runs_cases or not (self._planned or self._is_empty_shard):
             return
         run = self._run()
-        self._lines += summary_lines(run["results"])
+        faults = find_faults(run)
+        self._lines += summary_lines(run, faults)
         for ending in dict.fromkeys(self.endings):
             if ending.startswith("FAILED"):
                 self._fail(session, ending)
@@ -151,7 +154,7 @@ class Recorder:
             self._require_passes(session, run)
         # Each is tried whatever becomes of the other.
         self._attempt(session, lambda: self._settle_baseline(session, run))
-        self._attempt(session, lambda: self._write_report(run))
+        self._attempt(session, lambda: self._write_report(run, faults))
 
     def _attempt(self, session: pytest.Session, writing: Callable[[], None]) -> None:
         try:
@@ -214,9 +217,9 @@ class Recorder:
             if settings.strict_baseline and any(stale.values()):
                 self._fail(session, "FAILED: the baseline has stale entries")
 
-    def _write_report(self, run: Run) -> None:
+    def _write_report(self, run: Run, faults: list[Fault]) -> None:
         if self._settings.report:
-            self._lines.append(f"report: {write_report(run, self._settings.report)}")
+            self._lines.append(f"report: {write_report(run, self._settings.report, faults)}")
         else:
             self._lines.append("For a report, add --onnx-report=DIR.")
 

@@ -99,9 +99,9 @@ def test_names_stay_text_in_the_summary(tmp_path, text):
     tokens = MarkdownIt().enable("table").parse((tmp_path / "summary.md").read_text("utf-8"))
     parts = [part for token in tokens for part in token.children or ()]
     assert {part.type for part in parts} == {"text", "code_inline"}
-    assert sum(token.type == "td_open" for token in tokens) == 3 + 7
+    assert sum(token.type == "td_open" for token in tokens) == 3 + 8
     spans = [part.content.replace("\\", "") for part in parts if part.type == "code_inline"]
-    assert spans.count(" ".join(text.replace("\\", "").split())) == 4
+    assert spans.count(" ".join(text.replace("\\", "").split())) == 3
 
 
 def test_the_summary_fits_in_a_comment_and_says_what_it_left_out(tmp_path):
@@ -110,4 +110,4 @@ def test_the_summary_fits_in_a_comment_and_says_what_it_left_out(tmp_path):
     summary = (tmp_path / "summary.md").read_text("utf-8")
     assert len(summary) < 65_536
     assert "**This run is incomplete" in summary
-    assert "And 460 more" in summary
+    assert "And 470 more" in summary

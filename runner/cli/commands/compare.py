@@ -5,6 +5,7 @@ missing result may hide a regression.
 """
 
 import argparse
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -16,9 +17,10 @@ from onnx_conformance.reports.changes import (
     gaps,
     is_setback,
 )
+from onnx_conformance.reports.faults.changes import count_fault_changes
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.folder import write_report
-from onnx_conformance.reports.results import RESULTS_FILE, read_results
+from onnx_conformance.reports.results import RESULTS_FILE, FaultChange, read_results
 from onnx_conformance.reports.text import printable, scope_warnings
 from onnx_conformance.runner.cli.arguments import add_output
 
@@ -40,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     if output and arguments.before.resolve() in (output.resolve(), output.resolve() / RESULTS_FILE):
         raise ReportError(f"{output} holds the earlier run; choose another folder")
     comparison = after["comparison"] = compare_runs(before, after)
-    lines = [*scope_warnings(after), count_changes(comparison)]
+    lines = [*scope_warnings(after), *_fault_lines(comparison["faults"]), count_changes(comparison)]
     for kind, group in groupby(comparison["changes"], lambda change: change["kind"]):
         changes = list(group)
         lines.append(f"{kind}:")
@@ -57,3 +59,13 @@ def run(arguments: argparse.Namespace) -> int:
     print(printable("\n".join(lines)))
     is_worse = any(map(is_setback, comparison["changes"]))
     return int(is_worse or bool(missing) or not after.get("complete", True))
+
+
+def _fault_lines(changes: Sequence[FaultChange]) -> Iterator[str]:
+    yield f"distinct faults: {count_fault_changes(changes)}"
+    notable = [each for each in changes if each["kind"] != "remaining"]
+    for each in notable[:_LISTED]:
+        title = " ".join(each["title"].split())
+        yield f"  {each['kind']} on {each['who']}: {title} ({each['label']}, {each['id']})"
+    if len(notable) > _LISTED:
+        yield f"  and {len(notable) - _LISTED} more, which a report (--output) lists"

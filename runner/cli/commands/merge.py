@@ -7,11 +7,12 @@ Whole runs on different cases or backends can be joined too.
 import argparse
 from pathlib import Path
 
+from onnx_conformance.reports.faults.fault import find_faults
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.folder import write_report
 from onnx_conformance.reports.merging import merge_runs
 from onnx_conformance.reports.results import read_results
-from onnx_conformance.reports.text import summary_lines
+from onnx_conformance.reports.terminal import summary_lines
 from onnx_conformance.runner.cli.arguments import add_output
 
 
@@ -25,6 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     folders = {(path if path.is_dir() else path.parent).resolve() for path in arguments.parts}
     if arguments.output.resolve() in folders:
         raise ReportError(f"{arguments.output} is one of the parts; choose another folder")
-    page = write_report(merged, arguments.output)
-    print(*summary_lines(merged["results"]), f"report: {page}", sep="\n")
+    faults = find_faults(merged)
+    page = write_report(merged, arguments.output, faults)
+    print(*summary_lines(merged, faults), f"report: {page}", sep="\n")
     return 0

@@ -1,0 +1,38 @@
+"""The end of a run, for a terminal: its faults, and then its counts of cases."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from onnx_conformance.reports.faults.fault import Fault, count_faults
+from onnx_conformance.reports.results import Result, Run
+from onnx_conformance.reports.text import counts_phrase, printable
+
+_LISTED = 12  # for each runtime
+
+
+def summary_lines(run: Run, faults: Sequence[Fault]) -> Iterator[str]:
+    return map(printable, (*_fault_lines(faults), *_count_lines(run["results"])))
+
+
+def _fault_lines(faults: Sequence[Fault]) -> Iterator[str]:
+    by_runtime = defaultdict[str, list[Fault]](list)
+    for fault in sorted(faults, key=lambda each: (each.is_oracle, each.runtime, each.is_known)):
+        by_runtime[fault.who].append(fault)
+    for who, own in by_runtime.items():
+        yield f"{who} has {count_faults(own)}:"
+        for fault in own[:_LISTED]:
+            yield f"  {fault.id}: {' '.join(fault.title.split())}"
+            lead = fault.members[0].result["case"]
+            yield f"    {fault.standing}; {fault.label}; {fault.size}, such as {lead}"
+        if len(own) > _LISTED:
+            yield f"  and {len(own) - _LISTED} more, which the report lists"
+
+
+def _count_lines(results: Sequence[Result]) -> Iterator[str]:
+    by_backend = defaultdict[str, list[Result]](list)
+    for result in results:
+        by_backend[result["backend"]].append(result)
+    for backend, own in by_backend.items():
+        yield f"{backend}: {counts_phrase(own)}"
+        if opinions := [result["oracle"] for result in own if "oracle" in result]:
+            yield f"  oracle {opinions[0]['name']}: {counts_phrase(opinions)}"
