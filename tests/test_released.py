@@ -38,18 +38,26 @@ def statuses(folder):
     return {name: result["status"] for name, result in by_name(folder).items()}
 
 
+def without_faults(run):
+    """A failure gains the id of its fault when it is written again."""
+    for result in run["results"]:
+        for verdict in (result, result.get("oracle", {})):
+            verdict.pop("fault", None)
+    return run["results"]
+
+
 def test_its_report_opens_whole_and_is_replaced(release):
     stored = read_run(release / "report")
     folder = shutil.copytree(release / "report", release / "rendered")
     run_command(release, "report", "report", "--output=rendered")
-    assert read_run(folder)["results"] == stored["results"]
+    assert without_faults(read_run(folder)) == stored["results"]
     assert "neg_13_int8" in (folder / "index.html").read_text()
     assert "6 of 6 reproducers" in run_command(release, "reproduce", "report", "--output=bugs")
 
 
 def test_its_shards_merge(release):
     run_command(release, "merge", "shard-1", "shard-2", "--output=merged")
-    assert read_run(release / "merged")["results"] == read_run(release / "report")["results"]
+    assert without_faults(read_run(release / "merged")) == read_run(release / "report")["results"]
 
 
 def test_its_baseline_and_report_hold_for_the_same_backend(release):

@@ -105,7 +105,7 @@ def test_names_stay_text_in_the_summary(tmp_path, text):
 
 
 def test_the_summary_fits_in_a_comment_and_says_what_it_left_out(tmp_path):
-    results = [record("x" * 500, "error", op=f"{i:0300}") for i in range(500)]
+    results = [record(f"{i:x<500}", "mismatch", op=f"{i:0300}") for i in range(500)]
     write_report(run_of(*results, complete=False), tmp_path)
     summary = (tmp_path / "summary.md").read_text("utf-8")
     assert len(summary) < 65_536
