@@ -82,7 +82,10 @@ def _candidates(draw: Draw, shape: Shape) -> Array:
     """No plane of `distinct` or `negative` values has a tie. NaN has no stated order."""
     data_type, values = draw.type(), draw["values"]
     if values == "extremes":
-        return draw.anything(0, shape, nan=False)
+        x = draw.anything(0, shape, nan=False)
+        if data_type.is_float:  # a processor may flush a subnormal that it compares
+            x[np.abs(x) < data_type.float_info.smallest_normal] = 0
+        return x
     if values == "lowest":
         lowest = data_type.integer_range[0] if data_type.is_integer else -math.inf
         x = draw.numbers(0, shape)

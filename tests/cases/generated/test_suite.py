@@ -1,8 +1,10 @@
 import os
+import re
 import subprocess
 import sys
 from itertools import combinations, product
 
+import numpy as np
 import onnx
 import pytest
 
@@ -41,6 +43,13 @@ def test_every_decided_version_has_cases_with_ids_of_their_own(all_points):
         str(each) for each in SCHEMAS if each not in covered and not each.deprecated
     } == UNDECIDED
     assert len({point.entry.id for point in all_points}) == len(all_points)
+
+
+def test_no_maximum_is_chosen_among_subnormals(all_points):
+    chosen = [each.entry for each in all_points if re.search("maxpool.*extremes", each.entry.id)]
+    images = [entry.load().data_sets[0].inputs[0].numpy() for entry in chosen]
+    floats = [x for x in images if x.dtype.kind == "f"]
+    assert floats and not any((abs(x[x != 0]) < np.finfo(x.dtype).tiny).any() for x in floats)
 
 
 def cells_of(model, schema):
