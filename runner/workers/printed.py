@@ -4,7 +4,7 @@ import re
 import threading
 from typing import IO
 
-_KEPT = 4000
+_KEPT, _OPENING = 4000, 500
 _CHUNK = 1 << 16
 _MARK = re.compile(rb"\0done ([0-9]{1,18})\0")
 _LONGEST_MARK = 25
@@ -15,7 +15,7 @@ _PATIENCE = 1.0
 class Printed:
     def __init__(self, stream: IO[bytes]) -> None:
         self.is_marked = False
-        self._unmarked = b""
+        self._unmarked = self._opening = b""
         self._by_request: dict[int, bytes] = {}
         self._done = -1
         self._changed = threading.Condition()
@@ -32,6 +32,8 @@ class Printed:
                         self._done = int(number)
                         if text:
                             self._by_request[self._done] = text[-_KEPT - 1 :]
+                    if marked or len(self._unmarked) <= _KEPT:
+                        self._opening = rest[:_OPENING]
                     self._unmarked = rest[-_KEPT - _LONGEST_MARK :]
                     self._changed.notify_all()
                 if marked and not rest and len(chunk) < _KEPT:
@@ -54,9 +56,14 @@ class Printed:
                 self._by_request = {n: x for n, x in self._by_request.items() if n > requests[-1]}
 
     def at_the_end(self) -> str:
-        """For a process that has ended: what followed its last mark."""
+        """For a process that has ended: what followed its last mark.
+
+        The cause of a crash may come before a long backtrace, so the opening is kept too.
+        """
         self._is_wanted.set()
         self._reader.join(_PATIENCE)
+        if self.is_marked and len(self._unmarked) > _KEPT:
+            return f"{_text(self._opening)}… {_text(self._unmarked)}"
         return _text(self._unmarked)
 
 

@@ -171,6 +171,14 @@ def test_openvino_reports_a_wrong_shape_and_goes_on(tmp_path):
     assert statuses(results, cases) == {"a_too_long": "error", "b_right": "pass"}
 
 
+def test_the_cause_of_a_panic_in_tract_outlasts_its_backtrace(tmp_path):
+    require("tract")
+    graph = "(float[2] x, int64[1,1] i) => (float[1] y) {y = GatherND(x, i)}"
+    write_cases(tmp_path, beyond=text_case(graph, ([X, np.int64([[9]])], [X[:1]])))
+    output = results_of(tmp_path, ["tract"])["tract"]["beyond"]["last_output"]
+    assert "index < dim" in output and "Fatal Python error" in output and len(output) < 5000
+
+
 def test_openvino_takes_no_device_that_may_choose_the_cpu():
     require("openvino")
     with pytest.raises(BackendError, match="there is no device 'AUTO'; it has CPU"):
