@@ -13,6 +13,11 @@ from onnx_conformance.runner.backends.declines import decline_in
         "Fail: Provider type for Cast node with name '' is not set.",
         "TractError: Unimplemented(Nothing)",
         "error: Only 4D input is supported",
+        "error: MaxPool with indices: only 4D (N,C,H,W) inputs supported",
+        "TractError: seq_len only supported for trivial noop case",
+        "Fail: This mode is only implemented in float",
+        "error: RNN supports FP32 only",
+        "RuntimeError: No implementation for operator 'Clip' domain '' and version 1",
     ],
 )
 def test_a_clear_statement_is_a_decline(message):
@@ -24,6 +29,7 @@ def test_a_clear_statement_is_a_decline(message):
     [
         "InvalidArgument: indices element out of data bounds",
         "Fail: the support of the filter is empty",
+        "Fail: only 2 of 3 inputs were given. Every supported opset needs 3",
         "RuntimeError: it fails only with its optimiser: FusedConv does not support double",
         # Python's and numpy's words for a slip in the runtime's own code.
         "TypeError: unsupported operand type(s) for +: 'NoneType' and 'int'",
