@@ -98,6 +98,16 @@ def _cast_through_float32(call: Call) -> Call | None:
     return None if is_same else call.having(single, *others)
 
 
+@_restating("Cast", "CastLike", reason="Cast of a 64-bit integer to float rounds to double first")
+def _cast_through_double(call: Call) -> Call | None:
+    (x, *others), target = call.inputs, _cast_target(call)
+    if not (x.dtype.kind in "iu" and target is DataType.FLOAT):
+        return None
+    double = convert(x, DataType.DOUBLE)
+    is_same = np.array_equal(convert(double, target), convert(x, target))
+    return None if is_same else call.having(double, *others)
+
+
 def _cast_of_rounded(call: Call, rounded: Callable[[Array], Array]) -> Call | None:
     (x, *others), target = call.inputs, _cast_target(call)
     if not (target.is_integer and DataType.of(x).is_float):
