@@ -52,9 +52,9 @@ class Inquiry:
     def _explain_by_nodes(self, verdict: Verdict) -> None:
         with suppress(InvalidInput, Unsupported):
             alone = list(self._nodes_alone())
-            if ops := sorted({op for op, status in alone if status == verdict["status"]}):
+            if ops := sorted({op for op, its in alone if _explains(its, verdict)}):
                 blame(verdict, "node", ops, f"it fails {' and '.join(ops)} alone too")
-            elif all(status in RIGHT for _, status in alone):
+            elif all(its["status"] in RIGHT for _, its in alone):
                 blame(verdict, "rewrite", (), "each node is right alone")
 
     def _ask(self, case: Case, without: Sequence[str] = ()) -> Answer:
@@ -83,7 +83,7 @@ class Inquiry:
                 return found
         return []
 
-    def _nodes_alone(self) -> Iterator[tuple[str, Status]]:
+    def _nodes_alone(self) -> Iterator[tuple[str, Verdict]]:
         """Each on the reference's inputs. One with a subgraph may hide a rewrite of its own."""
         for data in self._case.data_sets:
             whole = Part.whole(self._case.model, data.inputs)
@@ -92,9 +92,15 @@ class Inquiry:
                     continue
                 part = whole.only([index])
                 case = part_case(part, *part.cut())
-                status = judge_answer(case, self._ask(case), self._precision).verdict["status"]
-                is_unclear = whole.graph.has_subgraph(index) and status in FAILING
-                yield node.op_type, "unsupported" if is_unclear else status
+                its = judge_answer(case, self._ask(case), self._precision).verdict
+                is_unclear = whole.graph.has_subgraph(index) and its["status"] in FAILING
+                yield node.op_type, Verdict(status="unsupported") if is_unclear else its
+
+
+def _explains(alone: Verdict, whole: Verdict) -> bool:
+    """A node that only rounds too much may stand beside a rewrite that is plainly wrong."""
+    is_slighter = alone.get("difference") == "precision" != whole.get("difference")
+    return alone["status"] == whole["status"] and not is_slighter
 
 
 def _is_small_graph(case: Case) -> bool:

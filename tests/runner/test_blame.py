@@ -41,6 +41,12 @@ def test_nothing_is_blamed_for_a_crash_that_does_not_recur(tmp_path):
     assert results(tmp_path, "tiring", "log-of-softmax", "reciprocal-times") == [(None, None)] * 2
 
 
+def test_an_imprecise_node_is_not_blamed_for_a_plainly_wrong_graph(tmp_path):
+    (tmp_path / "fusing.py").write_text(FUSING)
+    (tmp_path / "rough.py").write_text(ROUGH)
+    assert results(tmp_path, "rough", "reciprocal-times") == [(None, None)]
+
+
 def test_a_graph_shrinks_to_the_nodes_that_are_fused_wrongly(tmp_path):
     options = ("--backend=onnxruntime", "--output=small")
     printed = run_command(tmp_path, "shrink", "graph/round-twice_second.scale-coarser", *options)
@@ -85,4 +91,13 @@ def prepare(model, device):
     if len(graphs) > 1:
         os.abort()
     return backend.prepare(model, device)
+"""
+
+ROUGH = """
+from types import SimpleNamespace
+import fusing
+
+def prepare(model, device):
+    run = fusing.prepare(model, device).run
+    return SimpleNamespace(run=lambda inputs: [y * 1.00001 for y in run(inputs)])
 """
