@@ -22,7 +22,7 @@ _STATEMENTS = re.compile(
             r"\b(?:is|are) (?:supported|implemented) only\b",
             # It has no such operator, type or version.
             r"could not find an implementation|failed to find kernel|no conversion rule found",
-            r"is not a registered function/op|no op registered|is till opset",
+            r"is not a registered function/op|no op registered|is till opset|unknown DatumType",
             r"provider type for \w+ node with name '[^']*' is not set",
             r"the function/feature is not implemented|no implementation for operator",
             r"<= \(size_t\)MAX_DIMS",

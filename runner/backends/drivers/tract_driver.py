@@ -62,4 +62,9 @@ def _array(output: Any) -> Any:
         if "TDim" not in str(error):
             raise
     # TDim is what tract calls an int64 that may be a dimension.
-    return output.convert_to(tract.DatumType.I64).to_numpy()
+    try:
+        return output.convert_to(tract.DatumType.I64).to_numpy()
+    except tract.TractError as error:
+        if "Undetermined symbol" not in str(error):
+            raise
+        raise NotImplementedError("its Python binding gives an open size as a symbol") from None

@@ -80,12 +80,17 @@ LIMITS = {
         opset=21,
         ir=10,
     ),
+    "open_size": text_case("(float[N] x) => (int64[1] y) {y = Shape(x)}", ([X], [np.int64([2])])),
     "optional": text_case("(float[2] x) => (optional(float[2]) y) {y = Optional(x)}", ([X], [X])),
     "sequence": text_case(
         "(float[2] x) => (seq(float[2]) y) {y = SequenceConstruct(x)}", ([X], [[X]])
     ),
 }
-CARRIED = {"opencv": [], "tract": [], "openvino": ["to_bfloat16", "from_int4"]}
+CARRIED = {
+    "opencv": ["open_size"],
+    "tract": [],
+    "openvino": ["to_bfloat16", "from_int4", "open_size"],
+}
 
 
 def is_installed(runtime):

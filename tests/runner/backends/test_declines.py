@@ -16,6 +16,7 @@ from onnx_conformance.runner.backends.declines import decline_in
         "error: MaxPool with indices: only 4D (N,C,H,W) inputs supported",
         "TractError: seq_len only supported for trivial noop case",
         "Fail: This mode is only implemented in float",
+        "TractError: Unknown DatumType Int4",
         "error: RNN supports FP32 only",
         "RuntimeError: No implementation for operator 'Clip' domain '' and version 1",
     ],
