@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import onnx
 
 from onnx_conformance.cases.tolerance.error_model import as_number
 from onnx_conformance.kernels.datatypes import Array, DataType
@@ -24,7 +25,10 @@ _TRUNCATES = {"ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "Erf"
 _SMALL_INTEGER = 2**12
 
 
-def require_decided(op: str, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+def require_decided(
+    node: onnx.NodeProto, inputs: Sequence[Array], outputs: Sequence[Array]
+) -> None:
+    op = node.op_type
     floats = [as_number(x) for x in inputs if DataType.of(x).is_inexact]
     result, is_finite = DataType.of(outputs[0]), all(np.isfinite(x).all() for x in floats)
     if not is_finite:
@@ -41,6 +45,10 @@ def require_decided(op: str, inputs: Sequence[Array], outputs: Sequence[Array]) 
     require(not is_spatial or inputs[0].ndim > 2, "it has no spatial axis")
     is_reduction = op.startswith(("Reduce", "Global")) or op.endswith(("Pool", "Normalization"))
     require(not is_reduction or inputs[0].size or not outputs[0].size, "it reduces nothing")
+    if op.startswith("Reduce"):
+        axes = next((each.ints for each in node.attribute if each.name == "axes"), inputs[1:])
+        named = np.ravel(axes) % max(inputs[0].ndim, 1)
+        require(len(set(named)) == len(named), "an axis is named twice")
 
 
 def _require_whole(op: str, inputs: Sequence[Array], output: Array) -> None:

@@ -38,7 +38,7 @@ def _results(node: bytes, opsets: Opsets, frozen: tuple[Frozen, ...]) -> Sequenc
     results: Sequence[Any] = _compiled(node, opsets, tuple(given)).run(given)
     if all(map(_is_numeric, results)):
         proto = onnx.NodeProto.FromString(node)
-        require_decided(proto.op_type, [given[name] for name in proto.input if name], results)
+        require_decided(proto, [given[name] for name in proto.input if name], results)
     return results
 
 

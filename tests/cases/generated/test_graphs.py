@@ -63,6 +63,7 @@ def test_only_a_whole_listing_tells_that_a_graph_is_gone():
         ("Max", [np.float32([np.nan]), np.float32([1])]),
         ("Mul", [np.int32([2**20]), np.int32([2**20])]),
         ("ReduceMean", [np.int64([1, 2])]),
+        ("ReduceSum", [np.float32([1, 2]), np.int64([0, -1])]),
         ("Log", [np.float32([-1])]),
     ],
 )
