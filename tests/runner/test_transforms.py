@@ -109,12 +109,19 @@ def test_each_built_in_tool_passes_a_right_rewrite_and_fails_a_wrong_one(tmp_pat
         assert (result["status"] == "pass") == (result["case"] == "graph/conv-batch-norm")
 
 
-@pytest.mark.parametrize(("op", "is_narrowed"), [("Add", True), ("MatMul", False)])
-def test_an_open_size_may_be_fixed_only_if_the_model_takes_no_other(op, is_narrowed):
+@pytest.mark.parametrize(
+    ("nodes", "is_narrowed"),
+    [
+        ("y = Add(x, w)", True),
+        ("y = MatMul(x, w)", False),
+        ("to = Constant<value_ints = [2, 2]>() y = Reshape(x, to)", False),
+    ],
+)
+def test_an_open_size_may_be_fixed_only_if_the_model_takes_no_other(nodes, is_narrowed):
     def fix(model):
         model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 2
 
-    graph = f"(float[2,n] x, float[2,2] w) => (float[2,2] y) {{y = {op}(x, w)}}"
+    graph = f"(float[2,n] x, float[2,2] w) => (float[2,2] y) {{{nodes}}}"
     assert bool(apply_transform(fix, text_case(graph).model_bytes)[1]) == is_narrowed
 
 

@@ -1,5 +1,6 @@
 """Applies a model-to-model tool and checks its result. It needs only onnx, for reproducers."""
 
+import math
 from collections.abc import Callable
 
 import onnx
@@ -99,7 +100,17 @@ def _takes(original: onnx.ModelProto, name: str, axis: int, size: int) -> bool:
     own.dim_value = size
     del model.graph.value_info[:]
     try:
-        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        return _reshapes_fit(onnx.shape_inference.infer_shapes(model, strict_mode=True).graph)
     except onnx.shape_inference.InferenceError:
         return False
-    return True
+
+
+def _reshapes_fit(graph: onnx.GraphProto) -> bool:
+    """Shape inference lets a Reshape change the number of elements."""
+    counts = {}
+    for info in (*graph.input, *graph.value_info, *graph.output):
+        tensor = info.type.tensor_type
+        if tensor.HasField("shape") and all(dim.HasField("dim_value") for dim in tensor.shape.dim):
+            counts[info.name] = math.prod(dim.dim_value for dim in tensor.shape.dim)
+    ends = ((node.input[0], node.output[0]) for node in graph.node if node.op_type == "Reshape")
+    return all(counts[x] == counts[y] for x, y in ends if x in counts and y in counts)
