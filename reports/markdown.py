@@ -41,14 +41,27 @@ def render_summary(run: Run, tallies: Sequence[Tally], faults: Sequence[Fault]) 
     return "\n\n".join(blocks) + "\n"
 
 
-def _code(text: str) -> str:
-    """Within a code span nothing is markup, a mention or a link, but a bar still ends a cell."""
+def code_span(text: str, longest: int = _TEXT) -> str:
+    """Within it nothing is markup, a mention or a link."""
     text = " ".join(printable(text).split())
-    text = text if len(text) <= _TEXT else f"{text[:_TEXT]}…"
-    text = re.sub(r"\\*\|", lambda bar: "\\" * (len(bar[0]) - 1) * 2 + "\\|", text)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    space = " " if "`" in text else ""
+    text = text if len(text) <= longest else f"{text[:longest]}…"
+    fence, space = _fence(text, 1), " " if "`" in text else ""
     return f"{fence}{space}{text}{space}{fence}" if text else ""
+
+
+def code_block(text: str, language: str = "text") -> str:
+    """A script stays as it is, since it has to run."""
+    text = (printable(text) if language == "text" else text).rstrip("\n")
+    return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    """In a table, where a bar still ends a cell."""
+    return re.sub(r"\\*\|", lambda bar: "\\" * (len(bar[0]) - 1) * 2 + "\\|", code_span(text))
 
 
 def _table(

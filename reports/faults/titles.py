@@ -38,19 +38,16 @@ def title_of(members: Sequence[Trial], passes: Sequence[Trial], subjects: Sequen
     for word in ("with ", "without "):
         if things := [each.removeprefix(word) for each in phrases if each.startswith(word)]:
             parts.append(word + " and ".join(things))
-    return f"{_listed(subjects, ', ')}: {' '.join(parts).strip() or _extent(table)}"
+    return f"{_listed(subjects)}: {' '.join(parts).strip() or _no_rule(len(passes))}"
 
 
-def _extent(table: Table) -> str:
-    failures, passes = (table.all ^ table.passing).bit_count(), table.passing.bit_count()
-    if passes:
-        return (
-            f"{failures} case{'s' * (failures > 1)} beside {passes} that pass{'es' * (passes == 1)}"
-        )
-    return "no case passes"
+def _no_rule(passes: int) -> str:
+    if not passes:
+        return "no case passes"
+    return f"nothing clear sets it apart from {passes} passing case{'s' * (passes > 1)}"
 
 
-def _listed(names: Sequence[str], last: str) -> str:
+def _listed(names: Sequence[str], last: str = ", ") -> str:
     if len(names) > _NAMES_SHOWN + 1:
         conjunction = "and" if last == ", " else last.strip()
         return f"{', '.join(names[:_NAMES_SHOWN])} {conjunction} {len(names) - _NAMES_SHOWN} more"

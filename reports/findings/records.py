@@ -77,6 +77,11 @@ def findings_of(runtime: str) -> tuple[Finding, ...]:
     return tuple(finding for file in files for finding in _read(runtime, file))
 
 
+def spec_page(domain: str, op: str) -> str:
+    """Nothing for an operator of someone else's."""
+    return _SPEC_PAGES.get(domain, "").format(op) if op.isascii() and op.isalnum() else ""
+
+
 def all_findings() -> list[Finding]:
     return [finding for runtime in (*RUNTIMES, *TOOLS) for finding in findings_of(runtime)]
 
@@ -98,8 +103,8 @@ def _read(runtime: str, file: Path) -> Iterator[Finding]:
         if original := finding_by_id(fields.get("copy_of", "")):
             yield replace(original, **fields)
             continue
-        page, match = _SPEC_PAGES[fields.pop("domain", "ai.onnx")], fields.pop("match")
+        domain, match = fields.pop("domain", "ai.onnx"), fields.pop("match")
         if "spec" not in fields:
-            fields["spec"] = page.format(fields["operators"][0])
+            fields["spec"] = spec_page(domain, fields["operators"][0])
         matches = match if isinstance(match, list) else [match]
         yield Finding(matches=matches, **fields)

@@ -1,6 +1,6 @@
 """The one reducer: it takes smaller candidates for as long as they fail in the same way."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -41,13 +41,16 @@ def try_out(candidate: C, pipeline: Pipeline) -> Trial[C] | None:
     return Trial(candidate, case, answers, judge(case, answers, pipeline.precision)[0].verdict)
 
 
-def reductions(trial: Trial[C], pipeline: Pipeline) -> Iterator[Trial[C]]:
+def reductions(
+    trial: Trial[C], pipeline: Pipeline, keeps: Callable[[Trial[C]], bool] = bool
+) -> Iterator[Trial[C]]:
     """Ever smaller failures, starting with the given one."""
     while True:
         yield trial
         for candidate in trial.candidate.smaller():
             tried = try_out(candidate, pipeline)
-            if tried and candidate.manner(tried.verdict) == candidate.manner(trial.verdict):
+            manner = candidate.manner
+            if tried and manner(tried.verdict) == manner(trial.verdict) and keeps(tried):
                 trial = tried
                 break
         else:

@@ -31,13 +31,13 @@ from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT
 
 SCRIPT_FILE = "reproduce.py"
 _REPEATS_FOR_EACH_RUN = 10  # so that a race that was seen once is seen again
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters["literal"] = lambda value: 'float("inf")' if value == math.inf else ascii(value)
+TEMPLATES.filters["literal"] = lambda value: 'float("inf")' if value == math.inf else ascii(value)
 
 
 def write_reproducer(
@@ -56,10 +56,10 @@ def write_reproducer(
     with the case's expected values; without them it only runs the model.
     """
     files = {}
-    if (posed := _as_run(case, verdict)) is not case:
+    if (posed := as_run(case, verdict)) is not case:
         files["original_model.onnx"] = case.model_bytes
         case, subject = posed, None if "lowered_opset" in verdict else subject
-    script = _TEMPLATES.get_template("reproduce.py.jinja").render(
+    script = TEMPLATES.get_template("reproduce.py.jinja").render(
         header=list(_header(title, case, backend, verdict)),
         case=case,
         verdict=verdict,
@@ -74,7 +74,7 @@ def write_reproducer(
     write_files(folder, files | case_files(case, subject) | {SCRIPT_FILE: script.encode()})
 
 
-def _as_run(case: Case, verdict: Verdict) -> Case:
+def as_run(case: Case, verdict: Verdict) -> Case:
     """The case as the retry posed it, if it took one."""
     if verdict.get("constants"):
         case = with_constants(case)

@@ -7,7 +7,7 @@ The script needs only onnx, numpy and the runtime; it prints the difference and 
 import argparse
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.answer import Answer
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
+from onnx_conformance.runner.cli.recorded import is_typed, recorded_folders
 from onnx_conformance.runner.judging.judge import POSING, expecting, judge_answer, needs_oracle
 from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.pipeline import Pipeline
@@ -91,7 +92,7 @@ def _from_results(path: Path, arguments: argparse.Namespace) -> int:
     if not faults:
         print(printable(f"{path} has no divergence to reproduce."))
         return 0
-    folders = arguments.cases or _recorded_folders([fault.verdict for fault in faults.values()])
+    folders = arguments.cases or recorded_folders([fault.verdict for fault in faults.values()])
     entries = entries_around({case for case, _ in faults}, folders)
     written = 0
     with new_folder(arguments.output) as draft, StandIns(Limits(arguments.timeout)) as stand_ins:
@@ -117,14 +118,6 @@ def _faults(result: Result) -> Iterator[tuple[str, _Fault]]:
         yield own.name if own is backend else f"{own.name} as oracle", _Fault(own, verdict, other)
 
 
-def _recorded_folders(verdicts: Sequence[Verdict]) -> list[Path]:
-    words: set[str] = set()
-    for verdict in verdicts:
-        with suppress(ValueError):
-            words.update(shlex.split(verdict.get("reproduce", "")))
-    return sorted(Path(word.partition("=")[2]) for word in words if word.startswith("--cases="))
-
-
 def _write(
     folder: Path, entry: Entry, fault: _Fault, arguments: argparse.Namespace, stand_ins: StandIns
 ) -> None:
@@ -135,7 +128,7 @@ def _write(
         with closing(Vetting(Limits(arguments.timeout))) as vetting:
             case = _as_judged(vetting.vetted(case, precision), fault, precision, arguments)
     case, runtime = with_constants(case) if arguments.constants else case, fault.runtime
-    if not runtime.chooses_code or _is_typed(runtime, arguments):
+    if not runtime.chooses_code or is_typed(runtime, arguments):
         runtime = stand_ins.runtime_for(runtime, case)
     write_reproducer(
         folder,
@@ -167,14 +160,8 @@ def _answer(
     arguments: argparse.Namespace,
     retries: Sequence[str] | None = None,
 ) -> Answer:
-    if spec.chooses_code and not _is_typed(spec, arguments):
+    if spec.chooses_code and not is_typed(spec, arguments):
         raise BackendError(f"it takes a run of {spec.name}; name that with --backend or --oracle")
     with Pipeline(spec, None, Limits(arguments.timeout), retries=retries) as pipeline:
         [(_, answer)] = pipeline.request(case, constants=arguments.constants).answers()
     return answer
-
-
-def _is_typed(spec: BackendSpec, arguments: argparse.Namespace) -> bool:
-    """A results file may come from anyone, so it cannot choose what code is run."""
-    names = filter(None, (arguments.backend, arguments.oracle))
-    return spec.name in (BackendSpec.parse(name).name for name in names)

@@ -5,27 +5,21 @@ The smaller case is valid, has its expected values from the reference, and fails
 
 import argparse
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from onnx_conformance.cases.case import Case, Entry, Subject
+from onnx_conformance.cases.case import Case, Subject
 from onnx_conformance.cases.selection import find_entry
-from onnx_conformance.cases.tolerance.reference_case import by_reference
 from onnx_conformance.cases.tolerance.widening import with_widest_budgets
-from onnx_conformance.kernels.errors import InvalidInput, blaming, require
+from onnx_conformance.kernels.errors import blaming
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.output_folder import new_folder
-from onnx_conformance.reports.results import FAILING
 from onnx_conformance.reports.text import describe_result, printable
 from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
 from onnx_conformance.runner.judging.result import result_of
-from onnx_conformance.runner.pipeline import Pipeline
-from onnx_conformance.runner.triage.graph_steps import ModelCandidate
-from onnx_conformance.runner.triage.node_steps import NodeCandidate
-from onnx_conformance.runner.triage.reducer import Candidate, Trial, reductions, try_out
+from onnx_conformance.runner.triage.reducer import reductions
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
-from onnx_conformance.runner.triage.run_steps import RunsCandidate
+from onnx_conformance.runner.triage.shrinking import first_failure
 from onnx_conformance.runner.triage.stand_ins import StandIns
 from onnx_conformance.runner.workers.worker import Limits
 
@@ -47,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         StandIns(Limits(arguments.timeout)) as stand_ins,
         blaming(entry.id),
     ):
-        trials = list(reductions(_first_failure(entry, pipeline), pipeline))
+        trials = list(reductions(first_failure(entry, pipeline), pipeline))
         case, subject = trials[-1].case, Subject.of(trials[-1].case.model)
         result = result_of(
             replace(entry, subject=subject), case, trials[-1].answers, pipeline.precision
@@ -64,34 +58,6 @@ def run(arguments: argparse.Namespace) -> int:
     print(describe_result(result))
     print(printable(f"reproducer: {arguments.output / SCRIPT_FILE}"))
     return 0
-
-
-def _first_failure(entry: Entry, pipeline: Pipeline) -> Trial[Candidate]:
-    """The reference supplies every expected value."""
-    case = entry.load()
-    require(
-        not case.twin,
-        "it breaks the spec on purpose, and only a valid case can be shrunk. "
-        "It is small already: write it with onnx-conformance reproduce",
-    )
-    for candidate in _candidates(entry, case):
-        if (trial := try_out(candidate, pipeline)) and trial.verdict["status"] in FAILING:
-            return trial
-    raise InvalidInput(f"there is nothing to shrink: {pipeline.spec.name} does not fail it")
-
-
-def _candidates(entry: Entry, case: Case) -> Iterator[Candidate]:
-    """Each data set alone, and then all in turn."""
-    has_runs = len(case.data_sets) > 1
-    plainer = tuple if has_runs else entry.plainer  # they would bring all their runs along
-    for index in range(len(case.data_sets)):
-        if len(case.model.graph.node) == 1 and not case.model.functions:
-            yield NodeCandidate.of(case, index, plainer)
-        else:
-            yield ModelCandidate.of(case, index, plainer)
-    if has_runs:
-        is_judged = case.expectation.source == "ref"
-        yield RunsCandidate(case if is_judged else by_reference(case), entry.plainer)
 
 
 def _element_count(case: Case) -> int:
