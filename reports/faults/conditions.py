@@ -92,6 +92,8 @@ class Table:
     def _conditions_on(self, factor: str, levels: Mapping[str, int]) -> _Met:
         """The plainest first. Sizes and versions matter from some point on, or up to one."""
         failing = sorted(level for level, bits in levels.items() if bits & ~self.passing)
+        if {*levels} == {ABSENT, "yes"}:
+            yield Condition(factor, "is", ("yes",)), levels["yes"]
         if factor != SIZE:
             yield (
                 Condition(factor, "is not", (ABSENT,)),

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ from onnx_conformance.reports.faults.failures import (
 )
 from onnx_conformance.reports.faults.grouping import groups_of
 from onnx_conformance.reports.faults.outliers import describe_outlier
-from onnx_conformance.reports.faults.titles import title_of
+from onnx_conformance.reports.faults.titles import NAMES_SHOWN, circumstances_of, title_of
 from onnx_conformance.reports.findings.matching import finding_of
 from onnx_conformance.reports.findings.records import Finding
 from onnx_conformance.reports.results import (
@@ -97,7 +97,7 @@ class Fault:
         if self.is_known:
             return self.findings[0].standing
         known = sum(map(bool, self.matched))
-        return f"new, but for {known} of its cases" if known else "new"
+        return f"partly known ({known} of {len(self.matched)} cases)" if known else "new"
 
     @property
     def gravity(self) -> tuple[bool, int, int]:
@@ -140,14 +140,23 @@ def mark_faults(run: Run, faults: Sequence[Fault]) -> None:
 def _faults_of(
     record: Record, runtime: str, is_oracle: bool, versions: Mapping[str, str]
 ) -> Iterator[Fault]:
-    for parts in groups_of(record):
-        members = sorted((t for part in parts for t in part.table.among(part.failures)), key=_size)
+    """Groups that the same words describe differ only in how their messages are put."""
+    alike = defaultdict[tuple[object, str, bool], list[Trial]](list)
+    for number, parts in enumerate(groups_of(record)):
+        members = [trial for part in parts for trial in part.table.among(part.failures)]
         units = sorted({each.unit for each in members})
         passes = [each for unit in units for each in record.passes.get(unit, ())]
+        words = circumstances_of(members, passes)
+        is_error = members[0].symptom.status == "error" and words
+        alike[(*units, words) if is_error else number, words, bool(passes)] += members
+    for (_, words, has_passes), members in alike.items():
+        members.sort(key=_size)
         counts = Counter(map(_subject, members))
-        subjects = sorted(counts, key=lambda name: (len(counts) > 5 and -counts[name], name))
+        subjects = sorted(
+            counts, key=lambda name: (len(counts) > NAMES_SHOWN and -counts[name], name)
+        )
         matched = [finding_of(each.result, each.verdict, runtime, versions) for each in members]
-        yield Fault(runtime, is_oracle, title_of(members, passes, subjects), members, matched)
+        yield Fault(runtime, is_oracle, title_of(subjects, words, has_passes), members, matched)
 
 
 def _subject(trial: Trial) -> str:

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from onnx_conformance.reports.faults.conditions import Rule
 from onnx_conformance.reports.faults.failures import Record
-from onnx_conformance.reports.faults.rules import Part, is_commonplace
+from onnx_conformance.reports.faults.rules import Part, is_commonplace, is_general
 from onnx_conformance.reports.faults.widespread import MANY_UNITS
 
 _LARGE_SHARE = 0.25
@@ -28,7 +28,7 @@ def join(parts: Sequence[Part], record: Record) -> list[list[Part]]:
 
 def _shareable(rule: Rule) -> Iterator[Rule]:
     """What another unit may have in common with it."""
-    telling = sorted(each for each in rule if not is_commonplace(each))
+    telling = sorted(each for each in rule if is_general(each))
     for count in {1, 2, max(len(telling), 1)}:
         yield from combinations(telling, count)
 

@@ -21,7 +21,7 @@ from onnx_conformance.reports.faults.failures import HAS_TYPE, NTH_TYPES, Trial
 _BITS_FOR_A_CONDITION, _BITS_FOR_A_LEVEL = 5.0, 2.0
 _MOST_CONDITIONS, _BEAM = 4, 4
 _SOME_ELEMENTS = 16
-_EXACT, _MOST = 0.85, 0.6  # of the cases that a rule takes, the share that fails
+_EXACT = 0.85  # of the cases that a rule takes, the share that fails
 
 
 class Part(NamedTuple):
@@ -122,18 +122,33 @@ def cost(condition: Condition) -> float:
 def common_rule(table: Table) -> Rule:
     """What all the failures meet, and few of the passes."""
     rule: Rule = ()
+    units = {trial.unit for trial in table.trials}
+
+    def is_worth_saying(each: Condition) -> bool:
+        if each.factor in NTH_TYPES and ABSENT in each.levels:
+            return False
+        having = (trial.unit for trial in table.trials if each.factor in trial.factors)
+        is_foreign = len(units) > 1 and each.accepts(ABSENT) and {*having} != units
+        return not is_foreign and not is_commonplace(each)
+
     cases, failures = table.all, table.all ^ table.passing
-    while len(rule) < _MOST_CONDITIONS - 1 and (not rule or table.share_failing(cases) < _MOST):
+    while len(rule) < _MOST_CONDITIONS - 1 and (not rule or table.share_failing(cases) < _EXACT):
         # The first only has to describe them, which takes less evidence than to part them.
         lengths = [
             (_surprise_of(table, kept) + cost(each) * (1 if rule else 0.5), each, kept)
             for each, kept in table.conditions(cases)
-            if kept & failures == failures and not is_commonplace(each)
+            if kept & failures == failures and is_worth_saying(each)
         ]
         if not lengths or (best := min(lengths))[0] >= _surprise_of(table, cases):
             break
         rule, cases = (*rule, best[1]), best[2]
     return rule
+
+
+def is_general(condition: Condition) -> bool:
+    """Whether it says the same of every operator. Each generator has its own usual levels."""
+    is_own = condition.factor.startswith("case ") and condition.relation != "is"
+    return not is_commonplace(condition) and not is_own
 
 
 def is_commonplace(condition: Condition) -> bool:

@@ -9,9 +9,13 @@ from onnx_conformance.reports.results import Result, Status, Verdict
 VIOLATION = "case violation"
 _LONGEST_MESSAGE = 2000
 # What the judge adds to a runtime's own message.
-_REMARK = re.compile(r"; (?:a wrong (?:node|rewrite): |it would pass with ).*", re.DOTALL)
+_REMARK = re.compile(
+    r"; (?:a wrong (?:node|rewrite): |it would pass with |a retry \().*", re.DOTALL
+)
 _NAMED = re.compile(r"""'[^'\s]*'|"[^"\s]*"|(?<!\S)\S*(?:[/\\]|::)\S*|\[[^\]\[]*\]|\{[^{}]*\}""")
-_TYPE = re.compile(r"(?i)float|double|half|bool|string|u?int|long|short|char|(?:un)?signed")
+_TYPE = re.compile(
+    r"(?i)float|double|half|bool|string|u?int|long|short|char|(?:un)?signed|true|false"
+)
 _WORD = re.compile(r"\w+")
 _NOT_FINITE = ("nan", "inf", "-inf")
 

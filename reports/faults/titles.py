@@ -16,12 +16,12 @@ from onnx_conformance.reports.faults.failures import (
 from onnx_conformance.reports.faults.rules import common_rule
 from onnx_conformance.reports.faults.symptoms import VIOLATION
 
-_NAMES_SHOWN = 4
+NAMES_SHOWN = 5
 _LISTS = {"zeros": "of zeros", "ones": "of ones", "empty": "of length 0", NEGATIVE: "below 0"}
 _NUMBERED = {VERSION: "version", OPSET: "opset", "input rank": "rank", "input count": "input count"}
 
 
-def title_of(members: Sequence[Trial], passes: Sequence[Trial], subjects: Sequence[str]) -> str:
+def circumstances_of(members: Sequence[Trial], passes: Sequence[Trial]) -> str:
     """Every word of it is true of every member. Names from the model stand in backticks."""
     symptom, table = members[0].symptom, Table(members, passes)
     phrases = [_phrase(each, members) for each in common_rule(table) if each.factor != PATTERN]
@@ -38,19 +38,18 @@ def title_of(members: Sequence[Trial], passes: Sequence[Trial], subjects: Sequen
     for word in ("with ", "without "):
         if things := [each.removeprefix(word) for each in phrases if each.startswith(word)]:
             parts.append(word + " and ".join(things))
-    return f"{_listed(subjects)}: {' '.join(parts).strip() or _no_rule(len(passes))}"
+    return " ".join(parts).strip()
 
 
-def _no_rule(passes: int) -> str:
-    if not passes:
-        return "no case passes"
-    return f"nothing clear sets it apart from {passes} passing case{'s' * (passes > 1)}"
+def title_of(subjects: Sequence[str], circumstances: str, has_passes: bool) -> str:
+    otherwise = "some cases, by no clear rule" if has_passes else "no case passes"
+    return f"{_listed(subjects)}: {circumstances or otherwise}"
 
 
 def _listed(names: Sequence[str], last: str = ", ") -> str:
-    if len(names) > _NAMES_SHOWN + 1:
-        conjunction = "and" if last == ", " else last.strip()
-        return f"{', '.join(names[:_NAMES_SHOWN])} {conjunction} {len(names) - _NAMES_SHOWN} more"
+    if len(names) > NAMES_SHOWN:
+        conjunction, shown = "and" if last == ", " else last.strip(), NAMES_SHOWN - 1
+        return f"{', '.join(names[:shown])} {conjunction} {len(names) - shown} more"
     return last.join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
@@ -67,7 +66,8 @@ def _phrase(condition: Condition, members: Sequence[Trial]) -> str:
     if factor == SIZE:  # its levels are powers of two, rounded down
         if relation == "from":
             return f"an input of {levels[0]} elements or more"
-        return f"no fed input of {2 * int(float(levels[0])) or 1} elements or more"
+        bound = 2 * int(float(levels[0]))
+        return f"no fed input of {bound} elements or more" if bound else "only empty inputs"
     name = _name(factor, members)
     if relation == "negative":
         return f"negative {name}"

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from onnx_conformance.reports.faults.conditions import Condition
-from onnx_conformance.reports.faults.rules import Part, cost, is_commonplace, saving
+from onnx_conformance.reports.faults.conditions import ABSENT, Condition
+from onnx_conformance.reports.faults.rules import Part, cost, is_general, saving
 
 MANY_UNITS = 4
+_NOT_EMPTY = Condition("an empty input", "is", (ABSENT,))
 
 
 def take_widespread(wholes: Sequence[Part]) -> tuple[list[list[Part]], list[Part]]:
@@ -15,11 +16,7 @@ def take_widespread(wholes: Sequence[Part]) -> tuple[list[list[Part]], list[Part
     signs = defaultdict[Condition, list[int]](list)
     for place, whole in enumerate(rest if len(rest) >= MANY_UNITS else ()):
         for condition, met in whole.table.conditions(whole.cases):
-            if (
-                len(condition.levels) < 2
-                and not is_commonplace(condition)
-                and _stands_out(whole, met)
-            ):
+            if len(condition.levels) < 2 and is_general(condition) and _stands_out(whole, met):
                 signs[condition].append(place)
     while best := max(_weighed(signs, rest), default=None):
         _, condition, count = best
@@ -36,8 +33,12 @@ def take_widespread(wholes: Sequence[Part]) -> tuple[list[list[Part]], list[Part
 
 
 def _stands_out(whole: Part, met: int) -> bool:
-    inside, outside = (whole.table.share_failing(each) for each in (met, whole.cases & ~met))
-    return inside > 0.5 and inside >= 1.5 * outside and met != whole.cases
+    """A condition that most cases meet fits any frequent failure, so it has to be exact."""
+    table, others = whole.table, whole.cases & ~met
+    inside, outside = table.share_failing(met), table.share_failing(others)
+    if met.bit_count() <= others.bit_count():
+        return inside > 0.5 and inside >= 1.5 * outside
+    return inside > 0.9 and not outside and bool(others & table.meeting(_NOT_EMPTY))
 
 
 def _weighed(

@@ -11,6 +11,7 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.models.walking import fed_inputs
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import Value, describe, tensors_in
+from onnx_conformance.reports.faults.failures import TYPE_OF
 from onnx_conformance.reports.faults.symptoms import VIOLATION
 from onnx_conformance.reports.findings.records import Finding, spec_page
 from onnx_conformance.reports.markdown import code_block, code_span
@@ -21,7 +22,7 @@ from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE
 from onnx_conformance.runner.triage.short_script import MOST_CHARACTERS, model_text
 
 REPORT_FILE = "bug-report.md"
-_ELEMENTS_SHOWN, _VALUES_SHOWN, _CIRCUMSTANCES_SHOWN = 48, 8, 3
+_ELEMENTS_SHOWN, _VALUES_SHOWN, _CIRCUMSTANCES_SHOWN = 32, 8, 3
 _VERBS = {
     "crash": "crashes",
     "timeout": "hangs",
@@ -73,7 +74,8 @@ class BugReport:
             verb = "accepts an invalid input" if result["status"] == "mismatch" else verb
         subject = result["op"].replace("+", " + ")
         if result.get("blame") == "rewrite":
-            subject = f"After {' and '.join(result.get('culprits', ['optimisation']))}, {subject}"
+            passes = [each for each in result.get("culprits", ()) if each != self.culprit]
+            subject = f"rewriting {subject}" + (f" ({', '.join(passes)})" if passes else "")
         details = ", ".join(list(self._circumstances())[:_CIRCUMSTANCES_SHOWN])
         return _text(f"{self.culprit}: {subject} {verb}" + (details and f" ({details})"))
 
@@ -81,13 +83,13 @@ class BugReport:
         """What shrinking has left is what the fault needs."""
         result, nodes = self.result, self.case.model.graph.node
         factors = result.get("factors", {})
-        yield from (each for each in result.get("types", ())[:1] if each != "float")
-        yield from (
-            name for name, level in factors.items() if level == "yes" and name[:2] in ("a ", "an")
-        )
-        if self.case.twin and VIOLATION in factors:
-            yield factors[VIOLATION].replace("_", " ")
-        for each in nodes[0].attribute if len(nodes) == 1 and not self.case.twin else ():
+        if self.case.twin:
+            yield from filter(None, [factors.get(VIOLATION, "").replace("_", " ")])
+            return
+        typed = (level for name, level in factors.items() if name.startswith(TYPE_OF))
+        yield from dict.fromkeys(each for each in typed if each not in ("float", "int64"))
+        yield from (name for name in factors if name.startswith(("a ", "an ")))
+        for each in nodes[0].attribute if len(nodes) == 1 else ():
             if each.type in (each.INT, each.STRING) and each.name in factors:
                 yield f"`{each.name}={factors[each.name]}`"
             elif each.type == each.INTS and len(each.ints) <= _VALUES_SHOWN:
@@ -99,7 +101,7 @@ class BugReport:
             yield _text(rule)
         if self.case.twin:
             yield "The input below breaks this rule, so there is no right output."
-        elif result.get("blame") == "rewrite":
+        elif result.get("blame") == "rewrite" and not (rule or "").startswith("A rewrite"):
             yield "A rewrite must leave a model's inputs, its outputs and their values as they are."
         elif not rule:
             yield "The model and its inputs are valid, so the outputs must be as ONNX defines them."
@@ -110,7 +112,7 @@ class BugReport:
             for op, page in pages.items()
             if page and (domain == "ai.onnx" or len(pages) == 1)
         ]
-        if finding and finding.spec not in pages.values():
+        if finding and finding.spec not in pages.values() and not finding.spec.endswith("/"):
             links.insert(0, f"<{finding.spec}>")
         if links:
             yield f"The spec, at opset {result['opset']}: {', '.join(links)}."
@@ -204,6 +206,6 @@ def _elements(tensor: Tensor) -> str:
         100,
         separator=", ",
         threshold=_ELEMENTS_SHOWN,
-        edgeitems=2,
+        edgeitems=2 if len(tensor.shape) < 3 else 1,
         floatmode="unique",
     )
