@@ -135,7 +135,11 @@ def common_rule(table: Table) -> Rule:
     while len(rule) < _MOST_CONDITIONS - 1 and (not rule or table.share_failing(cases) < _EXACT):
         # The first only has to describe them, which takes less evidence than to part them.
         lengths = [
-            (_surprise_of(table, kept) + cost(each) * (1 if rule else 0.5), each, kept)
+            (
+                _surprise_of(table, kept) + cost(each) * (1 if rule else 0.5) * _dullness(each),
+                each,
+                kept,
+            )
             for each, kept in table.conditions(cases)
             if kept & failures == failures and is_worth_saying(each)
         ]
@@ -143,6 +147,11 @@ def common_rule(table: Table) -> Rule:
             break
         rule, cases = (*rule, best[1]), best[2]
     return rule
+
+
+def _dullness(condition: Condition) -> int:
+    """That something is left at its default is seldom the cause."""
+    return 2 if condition.accepts(ABSENT) else 1
 
 
 def is_general(condition: Condition) -> bool:
