@@ -151,9 +151,7 @@ def entries_around(case_ids: Iterable[str], folders: Sequence[Path] = ()) -> dic
 
 
 def find_entry(case_id: str, folders: Sequence[Path] = ()) -> Entry:
-    """A case by its id, or by the test id that pytest prints for it."""
-    case_id = case_id.rpartition("::")[2]
-    entries = entries_around([] if folders else [case_id], folders)
+    entries = entries_around([case_id], folders)
     if case_id in entries:
         return entries[case_id]
     near = difflib.get_close_matches(case_id, entries or [each.id for each in listed(Query())])

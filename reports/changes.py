@@ -129,6 +129,8 @@ def _change(kind: ChangeKind, result: Result, old: Verdict | None, new: Verdict 
     change = Change(kind=kind, case=result["case"], backend=result["backend"], op=result["op"])
     if old:
         change["before"] = essence(old)
+        if "message" in old:  # the later run's is in its result
+            change["before"]["message"] = old["message"]
     if new:
         change["after"] = essence(new)
     return change

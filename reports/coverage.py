@@ -2,24 +2,24 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from onnx_conformance.reports.gravity import is_posed
+from onnx_conformance.reports.gravity import is_posed, is_worse
 from onnx_conformance.reports.results import FAILING, Result, Run, Status, Verdict, count_statuses
 from onnx_conformance.reports.text import posing_phrase
 
 DEFAULT_DOMAIN = "ai.onnx"
-# Beside another type, these are usually axes, indices, shapes and masks.
-INDEX_TYPES = frozenset({"bool", "int32", "int64"})
+_STANDINGS = ("pass", "partial", "diverge", "unsupported", "untested")
 _TWIN = re.compile(r"_expanded(_ver[0-9]+)?$")
 
 
 def tested_types(result: Result) -> list[str]:
-    """A Gather of floats at int64 indices is no test of gathering int64."""
-    types = result.get("types", [])
-    main = [each for each in types if each not in INDEX_TYPES]
-    return main or [each for each in types if each != "bool"][:1] or types[:1]
+    """Those of the operator's main parameters; if they are not known, all that the case has."""
+    if (bound := result.get("type_parameters")) is None:
+        return result.get("types", [])
+    main = (each for name in result.get("main_parameters", ()) for each in bound.get(name, ()))
+    return list(dict.fromkeys(main))
 
 
 def is_twin(result: Result) -> bool:
@@ -47,7 +47,13 @@ class Tally:
     posed: int  # of the passes
     posing: str
     twins: int
-    operators: dict[str, int]
+    standings: dict[tuple[str, str], str]  # by domain and operator
+    results: list[int]  # the places in the run of those that it counts
+
+    @property
+    def operators(self) -> dict[str, int]:
+        counts = Counter(self.standings.values())
+        return {standing: counts[standing] for standing in _STANDINGS if counts[standing]}
 
     @property
     def cases(self) -> int:
@@ -55,27 +61,27 @@ class Tally:
 
 
 def tally_runtimes(run: Run) -> list[Tally]:
-    """The backends, then the oracles. One that served several backends counts a case once."""
-    verdicts = defaultdict[tuple[bool, str], dict[str, tuple[Result, Verdict]]](dict)
-    for result in run["results"]:
-        verdicts[False, result["backend"]][result["case"]] = result, result
+    """The backends, then the oracles. One that served several counts its gravest verdict."""
+    verdicts = defaultdict[tuple[bool, str], dict[str, tuple[int, Verdict]]](dict)
+    for index, result in enumerate(run["results"]):
+        verdicts[False, result["backend"]][result["case"]] = index, result
         if oracle := result.get("oracle"):
-            verdicts[True, oracle["name"]][result["case"]] = result, oracle
+            own = verdicts[True, oracle["name"]]
+            if result["case"] not in own or is_worse(oracle, own[result["case"]][1]):
+                own[result["case"]] = index, oracle
     return [
-        _tally(run, name, is_oracle, list(verdicts[is_oracle, name].values()))
+        _tally(run, name, is_oracle, dict(verdicts[is_oracle, name].values()))
         for is_oracle, name in sorted(verdicts)
     ]
 
 
-def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Verdict]]) -> Tally:
-    by_operator = defaultdict[tuple[str, str], list[Verdict]](list)
+def _tally(run: Run, name: str, is_oracle: bool, verdicts: Mapping[int, Verdict]) -> Tally:
+    seen = [(run["results"][index], verdict) for index, verdict in verdicts.items()]
+    defined = ((domain, op) for domain, ops in run.get("operators", {}).items() for op in ops)
+    by_operator = defaultdict[tuple[str, str], list[Verdict]](list, {key: [] for key in defined})
     for result, verdict in seen:
         if is_direct(result):
             by_operator[result.get("domain", DEFAULT_DOMAIN), result["op"]].append(verdict)
-    standings = Counter(map(_standing, by_operator.values()))
-    defined = {(domain, op) for domain, ops in run.get("operators", {}).items() for op in ops}
-    standings["untested"] += len(defined - by_operator.keys())
-    order = ("pass", "partial", "diverge", "unsupported", "untested")
     return Tally(
         name,
         is_oracle,
@@ -84,7 +90,8 @@ def _tally(run: Run, name: str, is_oracle: bool, seen: Sequence[tuple[Result, Ve
         posed=sum(each["status"] == "pass" and is_posed(each) for _, each in seen),
         posing=posing_phrase(verdict for _, verdict in seen),
         twins=sum(is_twin(result) for result, _ in seen),
-        operators={standing: standings[standing] for standing in order if standings[standing]},
+        standings={operator: _standing(own) for operator, own in by_operator.items()},
+        results=list(verdicts),
     )
 
 

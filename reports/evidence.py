@@ -61,6 +61,7 @@ class OutputError(TypedDict):
     """How one runtime's output differs from the expected one."""
 
     message: str
+    path: NotRequired[str]  # the tensor of a sequence or a map that `worst` and the charts show
     worst: NotRequired[list[WrongElement]]
     max_absolute: NotRequired[str]
     max_relative: NotRequired[str]
@@ -106,4 +107,5 @@ class Evidence(TypedDict):
     input_count: NotRequired[int]
     output_count: NotRequired[int]
     expected_from: NotRequired[Literal["stored", "ref", "oracle", "refusal"]]
+    has_other_answers: NotRequired[bool]  # a runtime is right with values other than the expected
     transformed: NotRequired[Transformed]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from onnx_conformance.reports import markdown, scoreboard
-from onnx_conformance.reports.causes import group_by_cause
 from onnx_conformance.reports.coverage import tally_runtimes
 from onnx_conformance.reports.faults.fault import Fault, find_faults, mark_faults
 from onnx_conformance.reports.files import ReportError, replace_together, require_replaceable
@@ -33,11 +32,11 @@ def write_report(run: Run, folder: Path, faults: Sequence[Fault] | None = None) 
     require_report_folder(folder)
     faults = find_faults(run) if faults is None else faults
     mark_faults(run, faults)
-    tallies, causes = tally_runtimes(run), group_by_cause(run["results"])
+    tallies = tally_runtimes(run)
     files: dict[Path, str | None] = dict.fromkeys(_report_files(folder))
     files |= {
         folder / RESULTS_FILE: dump_results(run),
-        folder / PAGE_FILE: render_page(run, tallies, causes),
+        folder / PAGE_FILE: render_page(run, tallies, faults),
         folder / SUMMARY_FILE: markdown.render_summary(run, tallies, faults),
     }
     replace_together(files | scoreboard.scoreboard_files(run, folder))

@@ -1,13 +1,13 @@
 """The HTML report: one file, with its styles, scripts and data inlined."""
 
 import json
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 
-from onnx_conformance.reports.causes import Cause
 from onnx_conformance.reports.changes import count_changes
 from onnx_conformance.reports.coverage import (
     DEFAULT_DOMAIN,
@@ -16,8 +16,19 @@ from onnx_conformance.reports.coverage import (
     is_twin,
     tested_types,
 )
+from onnx_conformance.reports.faults.changes import count_fault_changes
+from onnx_conformance.reports.faults.fault import Fault
+from onnx_conformance.reports.findings.records import RUNTIMES
 from onnx_conformance.reports.gravity import POSING_KEYS
-from onnx_conformance.reports.results import FAILING, STATUSES, Result, Run, is_divergence
+from onnx_conformance.reports.results import (
+    FAILING,
+    NO_REPORT,
+    STATUSES,
+    Result,
+    Run,
+    RunComparison,
+    is_divergence,
+)
 from onnx_conformance.reports.text import agreement, posing_phrase, printable, scope_warnings
 
 # They share one scope, and the last one starts the page.
@@ -25,34 +36,50 @@ _SCRIPTS = (
     "dom.js",
     "data.js",
     "route.js",
-    "divergences.js",
+    "search.js",
+    "filters.js",
+    "controls.js",
+    "faults.js",
     "cases.js",
     "values.js",
     "charts.js",
     "detail.js",
+    "grades.js",
     "matrix.js",
+    "operator.js",
     "trace.js",
     "changes.js",
     "main.js",
 )
-_SUMMARY_KEYS = ("case", "backend", "status", "difference", "message", *POSING_KEYS, "alone")
+_SUMMARY_KEYS = (
+    "case",
+    "backend",
+    "status",
+    "difference",
+    "message",
+    *POSING_KEYS,
+    "fault",
+    "alone",
+)
+_DETAIL_KEYS = ("signal", "last_output", "budget_used", "reproduce", "rerun", "evidence")
 
 
-def render_page(run: Run, tallies: Sequence[Tally], causes: Sequence[Cause]) -> str:
+def render_page(run: Run, tallies: Sequence[Tally], faults: Sequence[Fault]) -> str:
     templates = files(__package__) / "templates"
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["printable"] = printable
+    environment.filters["bug_report_arguments"] = _bug_report_arguments
     oracles = (result["oracle"] for result in run["results"] if "oracle" in result)
     posing = posing_phrase([*run["results"], *oracles])
     return environment.from_string((templates / "index.html").read_text("utf-8")).render(
         run=run,
         warnings=scope_warnings(run),
         tallies=tallies,
-        causes=causes,
+        faults=faults,
         posing=posing,
         style=(templates / "style.css").read_text("utf-8"),
         script="\n".join((templates / name).read_text("utf-8") for name in _SCRIPTS),
-        data=_embedded(_data(run, tallies, causes) | {"posing": posing}),
+        data=_embedded(_data(run, tallies, faults) | {"posing": posing}),
         # A line for each result, which the page parses only when that case is opened.
         details="\n".join(
             _embedded(_details(r)) if is_divergence(r) else "" for r in run["results"]
@@ -65,52 +92,86 @@ def _embedded(data: Any) -> str:
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _data(run: Run, tallies: Sequence[Tally], causes: Sequence[Cause]) -> dict[str, Any]:
-    subjects: dict[tuple[Any, ...], int] = {}
+def _data(run: Run, tallies: Sequence[Tally], faults: Sequence[Fault]) -> dict[str, Any]:
+    subjects: dict[str, tuple[int, dict[str, Any]]] = {}
     rows = []
     for result in run["results"]:
         fields: Any = result
         row = {key: fields[key] for key in (*_SUMMARY_KEYS, "max_ulp", "oracle") if key in fields}
-        row["subject"] = subjects.setdefault(_subject(result), len(subjects))
+        subject = _subject(result)
+        row["subject"], _ = subjects.setdefault(repr(subject), (len(subjects), subject))
         rows.append(row)
     return {
         "statuses": STATUSES,
         "failing": sorted(FAILING),
-        "runtimes": [{"name": each.name, "isOracle": each.is_oracle} for each in tallies],
-        "operators": run.get("operators", {}),
+        "runtimes": list(map(_runtime, tallies)),
+        "operators": list(_by_operator(run.get("operators", {}))),
+        "parameters": list(_by_operator(run.get("type_parameters", {}))),
         "trace": run.get("trace"),
-        "comparison": run.get("comparison"),
-        "changeCounts": count_changes(run["comparison"]) if "comparison" in run else "",
-        "subjects": list(subjects),
+        "comparison": _comparison(run["comparison"]) if "comparison" in run else None,
+        "subjects": [subject for _, subject in subjects.values()],
         "results": rows,
-        "causes": [
-            {
-                "runtime": cause.runtime,
-                "isOracle": cause.is_oracle,
-                "operator": cause.operator,
-                "types": cause.types,
-                "outlier": cause.outlier,
-                "members": [index for index, _, _ in cause.members.values()],
-            }
-            for cause in causes
-        ],
+        "faults": list(map(_fault, faults)),
     }
 
 
-def _subject(result: Result) -> tuple[Any, ...]:
-    """In the order in which data.js reads it. A model may name any 64-bit opset, hence the text."""
-    return (
-        result["op"],
-        result.get("domain", DEFAULT_DOMAIN),
-        str(result["opset"]),
-        str(result.get("version") or ""),
-        tuple(result.get("types", ())),
-        tuple(tested_types(result)),
-        is_direct(result),
-        is_twin(result),
-    )
+def _by_operator(domains: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[str, str, Any]]:
+    return ((domain, op, facts) for domain, ops in domains.items() for op, facts in ops.items())
+
+
+def _runtime(tally: Tally) -> dict[str, Any]:
+    return {
+        "name": tally.name,
+        "isOracle": tally.is_oracle,
+        "standings": [(*operator, standing) for operator, standing in tally.standings.items()],
+        "results": tally.results,
+    }
+
+
+def _fault(fault: Fault) -> dict[str, Any]:
+    return {
+        "id": fault.id,
+        "title": fault.title,
+        "label": fault.label,
+        "isOracle": fault.is_oracle,
+        "outlier": fault.outlier,
+        "known": "known" if fault.is_known else "new",
+        "standing": fault.standing,
+        "findings": [{"rule": each.rule, "spec": each.spec} for each in fault.findings],
+        "arguments": _bug_report_arguments(fault),
+        "members": [member.index for member in fault.members],
+    }
+
+
+def _bug_report_arguments(fault: Fault) -> str:
+    """Those after the folder. The command runs code of a user's own only if it is named."""
+    is_built_in = fault.runtime in ("ref", *RUNTIMES)
+    return shlex.join([fault.id] if is_built_in else [fault.id, f"--backend={fault.runtime}"])
+
+
+def _comparison(comparison: RunComparison) -> dict[str, Any]:
+    faults = count_fault_changes(comparison["faults"]) if "faults" in comparison else ""
+    return {"faults": [], **comparison, "faultCounts": faults, "counts": count_changes(comparison)}
+
+
+def _subject(result: Result) -> dict[str, Any]:
+    """A model may name any 64-bit opset, hence the text."""
+    return {
+        "op": result["op"],
+        "domain": result.get("domain", DEFAULT_DOMAIN),
+        "opset": str(result["opset"]),
+        "version": str(result.get("version") or ""),
+        "types": result.get("types", []),
+        "bound": result.get("type_parameters"),
+        "main": result.get("main_parameters", []),
+        "tested": tested_types(result),
+        "isDirect": is_direct(result),
+        "isTwin": is_twin(result),
+    }
 
 
 def _details(result: Result) -> dict[str, Any]:
-    rest = {key: value for key, value in result.items() if key not in (*_SUMMARY_KEYS, "oracle")}
+    rest = {key: value for key, value in result.items() if key in _DETAIL_KEYS}
+    if "rerun" in result and NO_REPORT not in result["rerun"]:  # as the first release wrote it
+        rest["rerun"] = f"{result['rerun']} {NO_REPORT}"
     return rest | {"agreement": agreement(result)}

@@ -16,6 +16,8 @@ SCHEMA_VERSION = 1
 # Raised when an unchanged runtime may get other verdicts; gravity.py allows for each such change.
 VERDICTS_VERSION = 2
 RESULTS_FILE = "results.json"
+# In a command to rerun a case, or an ini file's `onnx_report` would replace the report being read.
+NO_REPORT = "--onnx-report="
 
 # Both gravest first.
 Status: TypeAlias = Literal[
@@ -73,10 +75,17 @@ class Result(Verdict):
     version: NotRequired[int]
     types: NotRequired[list[str]]
     factors: NotRequired[dict[str, str]]  # what tells the case from the others of its operator
+    type_parameters: NotRequired[dict[str, list[str]]]  # the element types of those that it uses
+    main_parameters: NotRequired[list[str]]  # of the operator's first input and first output
     oracle: NotRequired[OracleVerdict]
     alone: NotRequired[Outlier]
     rerun: NotRequired[str]
     evidence: NotRequired[Evidence]
+
+
+class TypeParameter(TypedDict):
+    of: list[str]  # the inputs and outputs that have it
+    types: list[str]  # the element types that the spec allows
 
 
 class Shard(TypedDict):
@@ -183,6 +192,7 @@ class Run(TypedDict, total=False):
     environment: dict[str, str]
     backends: dict[str, str]  # the version of each backend and oracle
     operators: dict[str, dict[str, dict[str, list[str]]]]  # domain, operator, version: types
+    type_parameters: dict[str, dict[str, dict[str, dict[str, TypeParameter]]]]  # likewise, by name
     trace: Trace
     comparison: RunComparison
     results: list[Result]

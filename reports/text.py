@@ -60,9 +60,9 @@ def agreement(result: Result) -> str:
         return f"The input must be refused: {statuses}."
     match result.get("alone"):
         case "backend":
-            return f"{backend} stands alone: {name} agrees with the expected value."
+            return f"{backend} stands alone: {name} {_how_it_is_right(result, oracle)}."
         case "oracle":
-            return f"{name} stands alone: {backend} agrees with the expected value."
+            return f"{name} stands alone: {backend} {_how_it_is_right(result, result)}."
         case "expected":
             return f"The expected value stands alone: {backend} and {name} agree with each other."
         case "all":
@@ -70,6 +70,13 @@ def agreement(result: Result) -> str:
     if result["status"] == oracle["status"] == "mismatch":
         return f"{backend} and {name} disagree, and there is no independent expected value."
     return f"No third opinion decides: {backend} is {result['status']}, {name} {oracle['status']}."
+
+
+def _how_it_is_right(result: Result, verdict: Verdict) -> str:
+    is_open = "evidence" in result and result["evidence"].get("has_other_answers")
+    if is_open or verdict["status"] == "disputed":
+        return "does not match the expected value either, but the spec leaves room for its answer"
+    return "agrees with the expected value"
 
 
 def describe_result(result: Result) -> str:

@@ -1,15 +1,16 @@
 """What results depend on: the versions, and the operators that this onnx defines."""
 
 import platform
-import re
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
+from typing import TypeVar
 
-import onnx.defs
+from onnx_conformance.cases.case import DEFAULT_DOMAIN, Subject
+from onnx_conformance.cases.models.type_parameters import main_parameters, open_parameters
+from onnx_conformance.kernels.schema import Schema, contrib_schemas, standard_versions, versions_of
+from onnx_conformance.reports.results import TypeParameter
 
-from onnx_conformance.cases.case import DEFAULT_DOMAIN
-from onnx_conformance.kernels.schema import allowed_types
-from onnx_conformance.reports.coverage import INDEX_TYPES
+Fact = TypeVar("Fact")
 
 
 def environment() -> dict[str, str]:
@@ -22,17 +23,43 @@ def environment() -> dict[str, str]:
 
 def defined_operators() -> dict[str, dict[str, dict[str, list[str]]]]:
     """The element types that each version of each operator works on, by domain."""
-    domains: dict[str, dict[str, dict[str, list[str]]]] = {}
-    for schema in onnx.defs.get_all_schemas_with_history():
-        if not schema.deprecated:
-            choices = list(map(_element_types, set(allowed_types(schema))))
-            main = [types for types in choices if not types <= INDEX_TYPES] or choices
-            versions = domains.setdefault(schema.domain or DEFAULT_DOMAIN, {})
-            types = sorted(frozenset[str]().union(*main))
-            versions.setdefault(schema.name, {})[str(schema.since_version)] = types
+    return _by_version(_standard_schemas(), _main_types)
+
+
+def defined_parameters(
+    subjects: Iterable[Subject],
+) -> dict[str, dict[str, dict[str, dict[str, TypeParameter]]]]:
+    """Likewise the type parameters of the operators under test, onnxruntime's own among them."""
+    ops = {subject.op for subject in subjects}
+    schemas = (*_standard_schemas(), *contrib_schemas().values())
+    return _by_version((schema for schema in schemas if schema.op in ops), _parameters)
+
+
+def _standard_schemas() -> Iterator[Schema]:
+    for domain, op in standard_versions():
+        yield from (schema for schema in versions_of(domain, op) if not schema.deprecated)
+
+
+def _by_version(
+    schemas: Iterable[Schema], describe: Callable[[Schema], Fact]
+) -> dict[str, dict[str, dict[str, Fact]]]:
+    domains: dict[str, dict[str, dict[str, Fact]]] = {}
+    for schema in schemas:
+        ops = domains.setdefault(schema.domain or DEFAULT_DOMAIN, {})
+        ops.setdefault(schema.op, {})[str(schema.version)] = describe(schema)
     return domains
 
 
-@cache
-def _element_types(type_strings: frozenset[str]) -> frozenset[str]:
-    return frozenset(re.findall(r"(\w+)[,)]", " ".join(type_strings)))
+def _main_types(schema: Schema) -> list[str]:
+    allowed = open_parameters(schema)
+    return sorted({each for name in main_parameters(schema) for each in allowed[name]})
+
+
+def _parameters(schema: Schema) -> dict[str, TypeParameter]:
+    formals = (*schema.inputs, *schema.outputs)
+    return {
+        name: TypeParameter(
+            of=[each.name for each in formals if each.type_parameter == name], types=list(types)
+        )
+        for name, types in open_parameters(schema).items()
+    }

@@ -1,39 +1,46 @@
 // Every result, gravest first.
 
-function casesView() {
-  return caseList(run.results, "h2");
-}
+const USE_NAMES = { direct: "the operator on its own", indirect: "twins and graphs" };
+const PARAMETER_NAMES = { from: "the input", to: "the output", any: "any type of the case" };
 
-function caseList(results, heading) {
-  const accepts = resultFilter();
-  const runtime = chosenRuntime();
-  const byGrade = new Map(GRADES.map((grade) => [grade, []]));
-  const seen = new Set(); // an oracle of several backends has each case several times
-  for (const result of results) {
-    const verdict = runtime ? verdictOf(result, runtime) : result;
-    if (!accepts(result, verdict) || seen.has(result.case)) continue;
-    if (runtime?.isOracle) seen.add(result.case);
-    byGrade.get(gradeOf(verdict)).push(result);
-  }
-  const chosen = [...byGrade.values()].flat();
-  const heads = ["Status", "Case", "Operator and type", "Runtime"];
+function casesView() {
+  const byGrade = Map.groupBy(chosenVerdicts(route), gradeOf);
+  // A fault's cases are in order already, the smallest first.
+  const chosen = route.fault
+    ? chosenVerdicts(route)
+    : GRADES.flatMap((grade) => byGrade.get(grade) ?? []);
   return [
-    h(heading, { role: "status" }, counted(chosen.length, "result")),
-    rowList("cases", heads, chosen, (result) => caseRow(result, runtime?.isOracle)),
+    h("h2", { role: "status" }, counted(chosen.length, "result")),
+    narrowingNote(),
+    rowList("cases", ["Status", "Case", "Operator and type", "Runtime"], chosen, caseRow),
   ];
 }
 
-function caseRow(result, isOfOracle) {
+// The filters that a count sets, and that have no control.
+function narrowingNote() {
+  const { use, version, type, parameter } = route;
+  const parts = [
+    USE_NAMES[use],
+    version && `version ${version}`,
+    type && parameter && `${type} as ${PARAMETER_NAMES[parameter] ?? parameter}`,
+  ].filter(Boolean);
+  const href = address({ use: "", version: "", parameter: "" });
+  return (
+    parts.length > 0 &&
+    h("p", `Only ${parts.join(", ")}. `, h("a", { href }, "Show the others too"))
+  );
+}
+
+function caseRow(verdict) {
+  const { result, runtime } = verdict;
   const { oracle, subject } = result;
-  const verdict = isOfOracle ? oracle : result;
   const dissent =
-    !isOfOracle && isFailing(oracle) && h("span.muted", `; ${oracle.name}: `, badge(oracle));
-  return h(
-    "li",
+    verdict !== oracle && isFailing(oracle) && h("span.muted", `; ${oracle.name}: `, badge(oracle));
+  return listItem(
     badge(verdict),
     caseLink(result),
-    h("span", subject.title, " ", h("span.muted", subject.tested.join(", "))),
-    h("span.runtime", isOfOracle ? `${oracle.name} (oracle)` : result.backend, dissent),
+    h("span", subject.title, " ", h("span.muted", typePhrase(subject))),
+    h("span.runtime", runtime.title, dissent),
     verdict.message && h("p.under.member.clipped", verdict.message),
   );
 }

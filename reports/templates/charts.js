@@ -10,10 +10,15 @@ const HEAT_LEVELS = [
 ];
 
 function errorCharts(who, error) {
-  const largest = `Largest error: absolute ${error.max_absolute}, relative ${error.max_relative}, ${error.max_ulp} ULP.`;
+  // Results without a `path` measured only the tensor that their message starts with.
+  const [measured] = error.path ? [] : (/^[[.]\S+/.exec(error.message) ?? []);
+  const sizes = `absolute ${error.max_absolute}, relative ${error.max_relative}, ${error.max_ulp} ULP`;
   return [
     h("h4", `${who}: ${error.message}`),
-    error.histogram && h("p.muted", largest),
+    error.histogram && h("p.muted", `Largest error${measured ? ` in ${measured}` : ""}: ${sizes}.`),
+    error.path &&
+      (error.heat_map || error.histogram) &&
+      h("p.muted", `The charts show ${error.path}.`),
     error.heat_map && heatMap(error.heat_map),
     error.histogram && histogram(error.histogram, error.allowed_ulp),
   ];
@@ -35,7 +40,7 @@ function heatMap({ rows, size, cell }) {
     h("div.heat", { style, role: "img", "aria-label": "Heat map of the error" }, cells),
     h(
       "figcaption",
-      h("div.legend", legend),
+      h("div.legend", spaced(legend)),
       `Where the errors are: all elements in row-major order, ${size[1]} to a row${pooling}.`,
     ),
   );

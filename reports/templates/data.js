@@ -2,41 +2,87 @@
 
 const run = JSON.parse(document.getElementById("data").textContent);
 
-const subjects = run.subjects.map(
-  ([op, domain, opset, version, types, tested, isDirect, isTwin]) => {
-    const title = op ? op + (version && `-${version}`) : "unreadable case";
-    return {
-      op,
-      domain,
-      opset,
-      version,
-      types,
-      tested,
-      isDirect,
-      isTwin,
-      title,
-      ops: op.split("+"),
-    };
-  },
-);
-run.results.forEach((result, index) => {
-  result.index = index;
-  result.subject = subjects[result.subject];
-});
+// Every operator that exists or was run, by its name in ONNX's text syntax.
+const operators = new Map();
+const operatorKey = (domain, op) => (domain === "ai.onnx" ? op : `${domain}.${op}`).toWellFormed();
 
-const runtimeOf = (name, isOracle) => ({
-  name,
-  isOracle,
-  key: `${isOracle ? "oracle" : "backend"}:${name}`,
-  title: isOracle ? `${name} (oracle)` : name,
-});
-const runtimes = run.runtimes.map(({ name, isOracle }) => runtimeOf(name, isOracle));
-
-// The part of a result that is about this runtime, if there is one.
-function verdictOf(result, runtime) {
-  if (runtime.isOracle) return result.oracle?.name === runtime.name ? result.oracle : undefined;
-  return result.backend === runtime.name ? result : undefined;
+function operatorOf(domain, op) {
+  const key = operatorKey(domain, op);
+  if (!operators.has(key)) operators.set(key, { key, domain, op, versions: {}, parameters: {} });
+  return operators.get(key);
 }
+
+for (const [domain, op, versions] of run.operators) operatorOf(domain, op).versions = versions;
+
+const subjects = run.subjects.map((subject) => {
+  const { op, domain, version } = subject;
+  const ops = op ? op.split("+") : [];
+  // A graph has one domain on record, though most of its operators may be standard ones.
+  const isStandard = (name) =>
+    ops.length > 1 && operators.has(name) && !operators.has(operatorKey(domain, name));
+  const own = [
+    ...new Set(ops.map((name) => operatorOf(isStandard(name) ? "ai.onnx" : domain, name))),
+  ];
+  for (const operator of own) operator.isTested = true;
+  const title = op ? op + (version && `-${version}`) : "unreadable case";
+  const bound = subject.bound && new Map(Object.entries(subject.bound));
+  return { ...subject, ops, operators: own, title, bound };
+});
+
+for (const [domain, op, parameters] of run.parameters)
+  operatorOf(domain, op).parameters = parameters;
+
+// The types that a case gives to a type parameter. "from" and "to" stand for the main ones.
+function typesOf({ bound, main, tested, types }, parameter) {
+  if (!parameter) return tested;
+  if (parameter === "any") return bound ? [] : types;
+  const name = parameter === "from" ? main[0] : parameter === "to" ? main.at(-1) : parameter;
+  return bound?.get(name) ?? [];
+}
+
+function typePhrase(subject) {
+  const [from, to] = ["from", "to"].map((side) => typesOf(subject, side).join(", "));
+  return from && to && from !== to ? `${from} → ${to}` : subject.tested.join(", ");
+}
+
+const runtimeKey = (name, isOracle) => `${isOracle ? "oracle" : "backend"}:${name}`;
+const runtimes = new Map(
+  run.runtimes.map(({ name, isOracle, standings, results }) => {
+    const key = runtimeKey(name, isOracle);
+    const runtime = {
+      key,
+      name,
+      isOracle,
+      title: isOracle ? `${name} (oracle)` : name,
+      standings: new Map(standings.map(([domain, op, each]) => [operatorOf(domain, op), each])),
+      verdicts: results.map((index) => verdictAt(index, isOracle)),
+    };
+    return [key, runtime];
+  }),
+);
+
+function verdictAt(index, isOracle) {
+  return isOracle ? run.results[index].oracle : run.results[index];
+}
+
+const faults = new Map(run.faults.map((fault) => [fault.id, fault]));
+for (const fault of faults.values()) {
+  fault.verdicts = fault.members.map((index) => verdictAt(index, fault.isOracle));
+}
+
+// A result is its backend's verdict too. Every verdict knows its result, its runtime and its fault.
+run.results.forEach((result, index) => {
+  function link(verdict, runtime) {
+    Object.assign(verdict, {
+      result,
+      runtime: runtimes.get(runtime),
+      fault: faults.get(verdict.fault),
+    });
+  }
+  Object.assign(result, { index, subject: subjects[result.subject] });
+  link(result, runtimeKey(result.backend, false));
+  if (result.oracle) link(result.oracle, runtimeKey(result.oracle.name, true));
+});
 
 let detailLines;
 function detailsOf(result) {
@@ -46,18 +92,21 @@ function detailsOf(result) {
 
 // A grade is a status, with slight misses and posed passes told apart. Gravest first.
 const GRADES = [
-  ...run.failing.toSorted(byStatus),
+  ...run.statuses
+    .filter((status) => run.failing.includes(status))
+    .map((status) => (status === "mismatch" ? "major" : status)),
   "precision",
   "disputed",
   "unsupported",
   "lowered",
   "pass",
 ];
-const GRADE_NAMES = { precision: "mismatch in precision", lowered: `pass ${run.posing}` };
-
-function byStatus(a, b) {
-  return run.statuses.indexOf(a) - run.statuses.indexOf(b);
-}
+const GRADE_NAMES = new Map([
+  ["major", "mismatch beyond precision"],
+  ["precision", "mismatch in precision"],
+  ["lowered", `pass ${run.posing}`],
+]);
+const gradeName = (grade) => GRADE_NAMES.get(grade) ?? grade;
 
 // How the model was changed before the runtime took it; empty if it was not.
 function posingOf({ lowered_opset: opset, lowered_ir_version: version, constants }) {
@@ -71,24 +120,18 @@ function posingOf({ lowered_opset: opset, lowered_ir_version: version, constants
 
 function gradeOf(verdict) {
   if (verdict.status === "pass") return posingOf(verdict) ? "lowered" : "pass";
-  return verdict.difference === "precision" ? "precision" : verdict.status;
+  if (verdict.status !== "mismatch") return verdict.status;
+  return verdict.difference === "precision" ? "precision" : "major";
 }
 
 const isFailing = (verdict) => run.failing.includes(verdict?.status);
 
-function badge(verdict) {
-  const grade = gradeOf(verdict);
-  const difference = verdict.difference ? ` in ${verdict.difference}` : "";
-  const label = grade === "lowered" ? `pass ${posingOf(verdict)}` : verdict.status + difference;
-  return h(`span.badge.${grade}`, label);
+function statusPhrase(verdict) {
+  if (gradeOf(verdict) === "lowered") return `pass ${posingOf(verdict)}`;
+  return verdict.status + (verdict.difference ? ` in ${verdict.difference}` : "");
 }
 
-// What the search looks through.
-function searchText(result) {
-  const { subject, oracle } = result;
-  const words = [result.case, subject.title, ...subject.types, result.message, oracle?.message];
-  return (result.searchText ??= words.join(" ").toLowerCase());
-}
+const badge = (verdict) => h(`span.badge.${gradeOf(verdict)}`, statusPhrase(verdict));
 
 const SPEC_PAGES = new Map([
   ["ai.onnx", "onnx__"],
@@ -97,7 +140,7 @@ const SPEC_PAGES = new Map([
   ["ai.onnx.preview.training", "onnx_aionnxpreviewtraining_"],
 ]);
 
-function specLink(domain, op, version) {
+function specLink({ domain, op }, version) {
   if (!SPEC_PAGES.has(domain) || !/^\w+$/.test(op)) return undefined;
   const anchor = version && domain === "ai.onnx" ? `#${op.toLowerCase()}-${version}` : "";
   const href = `https://onnx.ai/onnx/operators/${SPEC_PAGES.get(domain)}${op}.html${anchor}`;

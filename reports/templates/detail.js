@@ -8,9 +8,21 @@ const EXPECTED_FROM = {
 };
 
 function detailView() {
-  const same = run.results.filter((each) => each.case.toWellFormed() === route.case);
-  const result = same.find((each) => each.backend === route.backend) ?? same[0];
-  const back = h("p", h("a.back", { href: address(OUT_OF_DETAIL) }, "← Back to the list"));
+  const isOfCase = (each) => each.case.toWellFormed() === route.case;
+  const same = run.results.filter(isOfCase);
+  const changes = run.comparison?.changes.filter(isOfCase) ?? [];
+  const { backend } =
+    [...same, ...changes].find((each) => each.backend === route.backend) ??
+    same[0] ??
+    changes[0] ??
+    {};
+  const result = same.find((each) => each.backend === backend);
+  const earlier = changeSection(changes.filter((change) => change.backend === backend));
+  const back = h(
+    "p",
+    h("a.back", { href: address({ case: "", backend: "" }) }, "← Back to the list"),
+  );
+  if (!result && earlier) return [back, h("h2", route.case), h("p.muted", changes[0].op), earlier];
   if (!result) return [back, h("p.empty", `This run has no case ${route.case}.`)];
   const { agreement, evidence, rerun, ...rest } = detailsOf(result);
   const { oracle } = result;
@@ -35,8 +47,9 @@ function detailView() {
       h(
         "p.counts",
         "Also run on ",
-        others.map((each) => [caseLink(each, each.backend), badge(each)]),
+        spaced(others.flatMap((each) => [caseLink(each, each.backend), badge(each)])),
       ),
+    earlier,
     evidence && [graphSections(evidence), outputSection(result, evidence)],
     (rerun || rest.reproduce || oracle?.reproduce) && h("h3", "Run it again"),
     rerun && commandLine("Rerun this case:", rerun),
@@ -46,32 +59,33 @@ function detailView() {
     ].map(
       ([name, verdict]) =>
         verdict?.reproduce &&
-        commandLine(
-          `Write a standalone reproducer for ${name}, for a bug report:`,
-          verdict.reproduce,
-        ),
+        commandLine(`Write a standalone reproducer for ${name}:`, verdict.reproduce),
     ),
+    [...new Set([result.fault, oracle?.fault])]
+      .filter(Boolean)
+      .map((fault) =>
+        commandLine(
+          `Write a bug report for ${fault.verdicts[0].runtime.name}:`,
+          bugReportCommand(fault),
+        ),
+      ),
     evidence && inputSection(evidence, "Inputs"),
     evidence?.transformed && inputSection(evidence.transformed, "Initializers after the transform"),
     !agreement && h("p.muted", "Values are kept only for cases that diverge."),
   ];
 }
 
-function subjectLine({ op, ops, title, domain, opset, version, types }) {
+function subjectLine(subject) {
+  const { op, operators: own, title, domain, opset, version } = subject;
   if (!op) return undefined;
-  const matrix = address({
-    ...without(FILTERS),
-    ...OUT_OF_DETAIL,
-    view: "matrix",
-    op,
-    domain,
-    version: "",
-  });
   const parts = [
     `${title} at opset ${opset}${domain === "ai.onnx" ? "" : ` of ${domain}`}`,
-    types.join(", "),
-    ...ops.slice(0, 8).map((each) => specLink(domain, each, version)),
-    ops.length === 1 && h("a", { href: matrix }, `All results for ${op}`),
+    subject.bound?.size > 1
+      ? [...subject.bound].map(([name, types]) => `${name} = ${types.join(" and ")}`).join(", ")
+      : typePhrase(subject),
+    ...own.slice(0, 8).map((operator) => specLink(operator, version)),
+    own.length === 1 &&
+      h("a", { href: addressOf({ view: "matrix", op: own[0].key }) }, `All results for ${op}`),
   ];
   return h(
     "p.muted",
@@ -83,8 +97,9 @@ function verdictCard(name, role, verdict) {
   const posing = posingOf(verdict);
   return h(
     "article.card",
-    h("h3", name, badge(verdict), h("span.role", role)),
+    h("h3", spaced([name, badge(verdict), h("span.role", role)])),
     verdict.message && h("pre", verdict.message),
+    verdict.fault && faultNote(verdict.fault),
     posing && h("p", `It declined the model as it is, and ran an equivalent ${posing}.`),
     verdict.signal && h("p", "Signal: ", h("strong", verdict.signal)),
     verdict.last_output && [
@@ -142,7 +157,7 @@ function outputSection(result, evidence) {
         "summary",
         title,
         output.backend && output.expected
-          ? ": no difference"
+          ? ": no failure"
           : `: ${shown.map((side) => side.title).join(" and ") || "not kept"}`,
       ),
       body,
@@ -167,7 +182,9 @@ function inputSection({ inputs, input_count: count }, title) {
       h(
         "h3",
         h("code", name),
+        " ",
         h("span.mono.muted", summary),
+        " ",
         constant && h("span.role", "initializer"),
       ),
       value ? valueAlone(value) : h("p.muted", "Its values were not kept."),

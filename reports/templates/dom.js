@@ -36,14 +36,18 @@ function fill(element, classes, children) {
   return element;
 }
 
+// A row or a list of badges is laid out by the styles, and must still read apart without them.
+const spaced = (children) => children.map((child) => [child, " "]);
+const listItem = (...cells) => h("li", spaced(cells));
+
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 // How many items of each list were on show, so that going back finds the list as it was.
 const shownCounts = new Map();
 
 // Draws a page of `items` into `container` at a time, which keeps any number of them quick.
-function paged(container, items, draw, name = "") {
-  const key = `${location.hash} ${name}`;
+function paged(container, items, draw) {
+  const key = JSON.stringify(route);
   const button = h("button.more", { type: "button" });
   let shown = 0;
   function showUpTo(count) {
@@ -63,7 +67,7 @@ function rowList(kind, heads, items, draw) {
   const head = h(
     "li.columns",
     { "aria-hidden": "true" },
-    heads.map((text) => h("span", text)),
+    spaced(heads.map((text) => h("span", text))),
   );
   return paged(h(`ul.rows.${kind}`, head), items, draw);
 }
@@ -76,7 +80,9 @@ function table(kind, heads, rows) {
   return h(`table.${kind}`, h("thead", head), h("tbody", rows));
 }
 
-function commandLine(title, command) {
+const commandLine = (title, command) => [h("p", title), commandBox(title, command)];
+
+function commandBox(title, command) {
   const text = h("pre", command);
   const button = h("button", { type: "button", "aria-label": `Copy: ${title}` }, "Copy");
   button.onclick = () => {
@@ -84,5 +90,5 @@ function commandLine(title, command) {
     const done = (label) => () => (button.textContent = label);
     navigator.clipboard?.writeText(text.textContent).then(done("Copied"), done("Selected"));
   };
-  return [h("p", title), h("div.command", text, button)];
+  return h("div.command", text, button);
 }

@@ -1,30 +1,38 @@
 // Chooses the view for the URL, and listens to the keyboard.
 
+// `narrowings` are filters that only a link sets.
 const VIEWS = [
   run.trace && {
     name: "trace",
     title: "Along the graph",
     draw: traceView,
-    filters: ["q", "status"],
+    controls: ["q", "status"],
   },
   run.comparison && {
     name: "changes",
     title: "Changes",
     draw: changesView,
-    filters: ["q", "change"],
+    controls: ["q", "change"],
   },
   {
     name: "overview",
     title: "Overview",
-    draw: divergencesView,
-    filters: ["q", "runtime", "status", "type", "alone"],
+    draw: faultsView,
+    controls: ["q", "runtime", "status", "op", "type", "fault", "known", "alone"],
+    listsFailures: true,
   },
-  { name: "matrix", title: "Operators", draw: matrixView, filters: ["q", "runtime", "status"] },
+  {
+    name: "matrix",
+    title: "Operators",
+    draw: matrixView,
+    controls: ["q", "runtime", "status", "op", "type", "fault", "standing"],
+  },
   {
     name: "cases",
     title: "All cases",
     draw: casesView,
-    filters: ["q", "runtime", "status", "type"],
+    controls: ["q", "runtime", "status", "op", "type", "fault", "alone"],
+    narrowings: ["use", "version", "parameter"],
   },
 ].filter(Boolean);
 
@@ -35,32 +43,26 @@ const [tabs, overview, filters, view, themeButton] = [
   "view",
   "theme",
 ].map((id) => document.getElementById(id));
-const places = new Map(); // by address: how far it was scrolled, and which stop had the focus
+const places = new Map(); // by route: how far it was scrolled, and which stop had the focus
 
-const stops = () => [...view.querySelectorAll(".stop")].filter((stop) => stop.checkVisibility());
+const stops = () => [...view.querySelectorAll(".stop")];
 const isDark = () =>
-  route.theme ? route.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
 
 function render() {
   readRoute();
   const current = VIEWS.find(({ name }) => name === route.view) ?? VIEWS[0];
-  const inner = route.case
-    ? detailView
-    : route.op && current.name === "matrix"
-      ? operatorView
-      : undefined;
-  document.documentElement.dataset.theme = route.theme ?? "";
+  route = { view: current.name, ...filtersFor(current), case: route.case, backend: route.backend };
+  if (theme) history.replaceState(history.state, "", address());
+  document.documentElement.dataset.theme = theme ?? "";
   themeButton.textContent = isDark() ? "Light theme" : "Dark theme";
-  tabs.replaceChildren(...VIEWS.map((each) => tab(each, each === current)));
-  overview.hidden = current.name !== "overview" || Boolean(inner);
-  for (const link of overview.querySelectorAll("a")) {
-    link.dataset.target ??= link.hash;
-    link.hash =
-      link.dataset.target + (route.theme ? `&${new URLSearchParams({ theme: route.theme })}` : "");
-  }
-  showFilters(filters, inner ? [] : current.filters);
+  tabs.replaceChildren(...VIEWS.flatMap((each) => [tab(each, each === current), " "]));
+  overview.hidden = current.name !== "overview" || Boolean(route.case);
+  const controls = current.controls.filter((name) => !(name === "standing" && route.op));
+  showControls(filters, current, route.case ? [] : controls);
   try {
-    view.replaceChildren(h("div", (inner ?? current.draw)()));
+    view.replaceChildren(h("div", (route.case ? detailView : current.draw)()));
+    fitElementTables();
   } catch (error) {
     view.replaceChildren(
       h("p.warning", `This view cannot be drawn; the results may be damaged (${error}).`),
@@ -69,28 +71,37 @@ function render() {
   }
 }
 
-// Another view keeps the filters that it has too.
-function tab({ name, title, filters: kept }, isCurrent) {
-  const dropped = FILTERS.filter((key) => !kept.includes(key) || (route.op && key !== "q"));
-  const href = address({ ...without(dropped), ...OUT_OF_DETAIL, ...OUT_OF_OPERATOR, view: name });
-  return h("a", { href, "aria-current": isCurrent ? "page" : undefined }, title);
+// Another view keeps the filters that it has too. The open view's own tab clears them.
+function tab(target, isCurrent) {
+  const kept = isCurrent && !route.case ? {} : filtersFor(target);
+  const href = addressOf({ view: target.name, ...kept });
+  return h("a", { href, "aria-current": isCurrent ? "page" : undefined }, target.title);
 }
 
-function onNavigation({ oldURL, newURL }) {
-  places.set(oldURL, { top: scrollY, stop: stops().indexOf(document.activeElement) });
+function onNavigation() {
+  places.set(JSON.stringify(route), {
+    top: scrollY,
+    stop: stops().indexOf(document.activeElement),
+  });
+  const isFromCount = overview.contains(document.activeElement);
+  document.activeElement?.blur();
   render();
-  const { top = 0, stop = -1 } = places.get(newURL) ?? {};
+  // A count of faults filters the list below it, which may be out of sight.
+  const start = isFromCount && !overview.hidden ? filters.offsetTop : 0;
+  const { top = start, stop = -1 } = places.get(JSON.stringify(route)) ?? {};
   (stops()[stop] ?? view).focus({ preventScroll: true });
   scrollTo(0, top);
+}
+
+function step(by) {
+  const next = Math.max(0, stops().indexOf(document.activeElement) + by);
+  if (next === stops().length) view.querySelector("button.more:not([hidden])")?.click();
+  stops()[next]?.focus();
 }
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const isTyping = event.target.matches("input, select");
-  const step = (by) => {
-    const all = stops();
-    all[Math.max(0, Math.min(all.length - 1, all.indexOf(document.activeElement) + by))]?.focus();
-  };
   if (isTyping) {
     if (event.key !== "Enter" || !event.target.matches("input")) return;
     step(1);
@@ -103,11 +114,15 @@ function onKey(event) {
 }
 
 history.scrollRestoration = "manual";
-buildFilters(filters, render);
+for (const element of document.querySelectorAll(".needs-script")) element.hidden = false;
+document.getElementById("plain").hidden = true;
+buildControls(filters, render);
 themeButton.onclick = () => {
-  history.replaceState(null, "", address({ theme: isDark() ? "light" : "dark" }));
+  theme = isDark() ? "light" : "dark";
   render();
 };
 addEventListener("hashchange", onNavigation);
 addEventListener("keydown", onKey);
+addEventListener("resize", fitElementTables);
+view.addEventListener("toggle", fitElementTables, { capture: true });
 render();

@@ -35,11 +35,8 @@ function traceView() {
   const own = run.results.filter((result) => result.backend === backend);
   const results = new Map([...run.results, ...own].map((result) => [result.case, result]));
   const rows = traceRows(nodes, results);
-  const matches = searchFilter();
-  const listed = rows.filter(
-    (row) =>
-      hasChosenStatus(row) && matches(() => `${rowTitle(row)} ${row.message ?? ""}`.toLowerCase()),
-  );
+  const matches = searchFilter(route.q);
+  const listed = rows.filter((row) => hasStatus(row, route.status) && matches(searchableRow(row)));
   const size = (row) =>
     Number.isNaN(numberOf(row.error)) ? (isCulprit(row) ? Infinity : -1) : numberOf(row.error);
   listed.sort(
@@ -69,6 +66,18 @@ function traceView() {
     nodes.length > 0 && traceChart(nodes, rows),
     rowList("nodes", ["Status", "Node, culprits first", "Its own error"], listed, nodeRow),
   ];
+}
+
+function searchableRow(row) {
+  const ops = row.nodes.map((node) => node.op);
+  const name = [rowTitle(row), ...row.nodes.map(nodeTitle)].join(" ");
+  return searchable({
+    ops,
+    statuses: [row.status],
+    runtime: run.trace.backend,
+    name,
+    prose: [row.message],
+  });
 }
 
 function reasonCounts(unjudged) {
@@ -103,8 +112,7 @@ function errorPhrase(row) {
 function nodeRow(row) {
   const isFusion = row.nodes.length > 1 && !run.trace.against;
   const note = isFusion ? "Each is right alone; they fail only together." : row.message;
-  return h(
-    "li",
+  return listItem(
     badge(row),
     row.result ? caseLink(row.result, rowTitle(row)) : h("span", rowTitle(row)),
     h("span", errorPhrase(row)),
@@ -174,7 +182,11 @@ function traceChart(nodes, rows) {
       svg("text", { x: CHART.left - 6, y: y(error) + 4, "text-anchor": "end" }, text),
     ),
     [...labels].map((at) =>
-      svg("text", { x: x(at), y: CHART.height - 4, "text-anchor": "middle" }, `#${label(nodes[at])}`),
+      svg(
+        "text",
+        { x: x(at), y: CHART.height - 4, "text-anchor": "middle" },
+        `#${label(nodes[at])}`,
+      ),
     ),
     path(
       "skipped",
@@ -199,12 +211,5 @@ function traceChart(nodes, rows) {
     against ? "─ with what it inherits" : "╌ the budget",
     "| not judged",
   ];
-  return h(
-    "figure",
-    chart,
-    h(
-      "div.legend.muted",
-      caption.map((text) => h("span", text)),
-    ),
-  );
+  return h("figure", chart, h("div.legend.muted", spaced(caption.map((text) => h("span", text)))));
 }

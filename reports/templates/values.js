@@ -61,6 +61,9 @@ function sideBySide(sides, inputs) {
     const columns = sides.map(({ title, preview }) => ({
       title,
       tensor: preview.tensors.find((tensor) => tensor.path === path),
+      isAbsent:
+        preview.tensors.length === preview.tensor_count ||
+        preview.tensor_count <= Number(path.slice(1, -1)),
     }));
     return [path && h("h4.mono", path), elementTable(columns, path ? [] : inputs)];
   });
@@ -84,10 +87,17 @@ function elementTable(columns, inputs) {
     .filter(({ tensor }) => tensor?.path === "" && sameShape(tensor, first))
     .filter(({ tensor }) => isAligned && String(tensor.positions) === String(positions));
   const all = [...beside.slice(0, MAX_INPUT_COLUMNS), ...columns];
-  const heads = all.map(({ title, tensor, isInput }) => {
+  const heads = all.map(({ title, tensor, isInput, isAbsent }) => {
     const differs = !isInput && tensor?.summary !== columns[0].tensor?.summary;
-    const summary = h(differs ? "span.mono.wrong" : "span.mono", tensor?.summary ?? "not shown");
-    return h(isInput ? "th.aside" : "th", title, summary);
+    const summary = tensor?.summary ?? (isAbsent ? "absent" : "not shown");
+    const isWrong =
+      differs && summary !== "not shown" && (columns[0].tensor || columns[0].isAbsent);
+    return h(
+      isInput ? "th.aside" : "th",
+      title,
+      " ",
+      h(isWrong ? "span.mono.wrong" : "span.mono", summary),
+    );
   });
   const gap = (count) =>
     count > 0 &&
@@ -97,23 +107,45 @@ function elementTable(columns, inputs) {
     h(
       "tr",
       h("th", isAligned ? indexText(position, first.shape) : position),
-      all.map((column) => elementCell(column, position)),
+      all.map((column) => elementCell(column, position, columns[0])),
     ),
   ]);
   rows.push(gap(longest.count - (positions.at(-1) ?? -1) - 1));
   return [
-    h(
-      "div.scroll",
-      { tabindex: 0 },
-      table("elements", [isAligned ? "index" : "flat index", ...heads], rows),
-    ),
+    table("elements", [isAligned ? "index" : "flat index", ...heads], rows),
     longest.count === 0 && h("p.muted", "There are no elements."),
     cutNote(positions, longest.count, "element"),
   ];
 }
 
-function elementCell({ tensor, isInput }, position) {
-  const value = tensor?.values[tensor.positions.indexOf(position)];
-  if (isInput) return h("td.aside", value);
-  return h(tensor?.wrong?.includes(position) ? "td.wrong" : "td", value);
+const valueAt = ({ tensor }, position) => tensor?.values[tensor.positions.indexOf(position)];
+
+function elementCell(column, position, expected) {
+  const { title, tensor, isInput } = column;
+  const value = valueAt(column, position);
+  const isText = tensor?.summary.startsWith("string[");
+  const isWrong = !isInput && tensor?.wrong?.includes(position);
+  const kind = ["td", isInput && "aside", isWrong && "wrong", isText && "text"]
+    .filter(Boolean)
+    .join(".");
+  const content = isWrong && isText ? markedText(value, valueAt(expected, position) ?? "") : value;
+  return h(kind, { "data-title": printable(title) }, content);
+}
+
+// With a mark on what lies between the start and the end that it shares with the expected text.
+function markedText(text, expected) {
+  const [own, other] = [[...text], [...expected]];
+  const shared = (a, b) => [...a, null].findIndex((character, i) => character !== b[i]);
+  const start = shared(own, other);
+  const end = own.length - shared(own.slice(start).reverse(), other.slice(start).reverse());
+  const part = (from, to) => own.slice(from, to).join("");
+  return [part(0, start), h("mark", part(start, end)), part(end)];
+}
+
+// A number that is cut off reads as another. So where a row does not fit, its cells are stacked.
+function fitElementTables() {
+  for (const element of document.querySelectorAll("table.elements")) {
+    element.classList.remove("stacked");
+    element.classList.toggle("stacked", element.offsetWidth > element.parentElement.clientWidth);
+  }
 }

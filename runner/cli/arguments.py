@@ -3,15 +3,18 @@
 import argparse
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from onnx_conformance.cases.case import Entry
+from onnx_conformance.cases.selection import entries_around, find_entry
 from onnx_conformance.reports.results import PRECISIONS
 from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.built_in import parse_retries
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.pytest_ids import distinct_id_parts, pasted_id
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT, Limits
 
 
@@ -34,6 +37,14 @@ def add_backend(parser: argparse.ArgumentParser, *, required: bool = True) -> No
         "--precision", type=str.lower, choices=PRECISIONS, help="as --onnx-precision"
     )
     parser.add_argument("--retry", type=_retries, metavar="LIST", help="as --onnx-retry")
+
+
+def named_case(name: str, folders: Sequence[Path]) -> Entry:
+    """By its id, or by the test id that pytest prints for it."""
+    if (pasted := pasted_id(name)) and pasted[3]:
+        ids = distinct_id_parts(entries_around([], folders))
+        name = next((case for case, part in ids.items() if part == pasted[3]), pasted[3])
+    return find_entry(name, folders)
 
 
 @contextmanager

@@ -24,13 +24,19 @@ from onnx_conformance.reports.evidence import (
     Transformed,
     WrongElement,
 )
-from onnx_conformance.reports.results import DIFFERENCES
 from onnx_conformance.runner.backends.answer import Outputs
-from onnx_conformance.runner.judging.comparison import Difference
-from onnx_conformance.runner.judging.element_errors import ElementErrors
+from onnx_conformance.runner.judging.comparison import Difference, compare
+from onnx_conformance.runner.judging.element_errors import ElementErrors, Elements
 from onnx_conformance.runner.judging.error_charts import allowed_ulp, heat_map, ulp_histogram
 from onnx_conformance.runner.judging.judge import JudgedAnswer
-from onnx_conformance.runner.judging.previews import cut, element_text, preview, worst_positions
+from onnx_conformance.runner.judging.previews import (
+    cut,
+    element_text,
+    gravity,
+    paths_in_view,
+    preview,
+    worst_positions,
+)
 
 _NODES = 32
 _VALUES = 24
@@ -69,6 +75,8 @@ def gather_evidence(
     if data.expected or case.twin:
         is_stored = case.expectation.source == "oracle" and case.data_sets[index].expected
         evidence["expected_from"] = "stored" if is_stored else case.expectation.source
+    if case.expectation.alternatives and any(each.is_another(data, case) for each in (own, second)):
+        evidence["has_other_answers"] = True
     if model := shown.answer.transformed:
         evidence["transformed"] = _transformed(Case(model, ()))
     return evidence
@@ -95,6 +103,13 @@ class _Observation:
 
     def differences_in(self, output: int) -> list[Difference]:
         return [each for each in self.differences if each.output == output]
+
+    def is_another(self, data: DataSet, case: Case) -> bool:
+        """Whether it is right, though not by the values in `data`."""
+        if self.outputs is None or self.differences:
+            return False
+        tolerance = case.expectation.tolerance
+        return bool(compare(data.expected, self.outputs, tolerance, data.budgets).differences)
 
 
 def _observation(side: JudgedAnswer | None, data_set: int) -> _Observation:
@@ -132,12 +147,14 @@ def _output(
         output["oracle_error"] = _output_error(other, in_full)
     if in_full:
         both = [*first, *other]
+        sides = (data.expected, own.outputs or (), second.outputs or ())
+        paths = paths_in_view([side[index] for side in sides if index < len(side)], both)
         if index < len(data.expected):
-            output["expected"] = preview(data.expected[index], both)
+            output["expected"] = preview(data.expected[index], both, paths=paths)
         if own.outputs and index < len(own.outputs):
-            output["backend"] = preview(own.outputs[index], both, marked=first)
+            output["backend"] = preview(own.outputs[index], both, paths=paths, marked=first)
         if second.outputs and index < len(second.outputs):
-            output["oracle"] = preview(second.outputs[index], both, marked=other)
+            output["oracle"] = preview(second.outputs[index], both, paths=paths, marked=other)
     return output
 
 
@@ -178,11 +195,18 @@ def _attribute_text(attribute: Attribute) -> str:
 
 
 def _output_error(differences: Sequence[Difference], with_charts: bool) -> OutputError:
-    difference = min(differences, key=lambda each: DIFFERENCES.index(each.kind))
+    """The largest errors are those of all its tensors, and the rest is about the gravest one."""
+    difference = min(differences, key=gravity) if len(differences) > 1 else differences[0]
     error = OutputError(message=f"{difference.path} {difference.message}".strip())
+    if difference.path:
+        error["path"] = difference.path
+    if len(differences) > 1:
+        error["message"] += f"; {len(differences)} of its tensors differ in all"
     if errors := difference.errors:
         error["worst"] = [_wrong_element(errors, index) for index in worst_positions(errors)]
-        peaks = errors.gathered(lambda b: [b.absolute.max(), b.relative.max(), b.ulps.max()])
+        peaks = np.concatenate(
+            [each.errors.gathered(_peaks) for each in differences if each.errors]
+        )
         largest = map(_error_text, peaks.reshape(-1, 3).max(axis=0))
         error["max_absolute"], error["max_relative"], error["max_ulp"] = largest
         if with_charts and errors.wrong.size > 1:
@@ -193,12 +217,16 @@ def _output_error(differences: Sequence[Difference], with_charts: bool) -> Outpu
     return error
 
 
+def _peaks(block: Elements) -> list[float]:
+    return [block.absolute.max(), block.relative.max(), block.ulps.max()]
+
+
 def _wrong_element(errors: ElementErrors, index: int) -> WrongElement:
     one = errors.elements[[index]]
     return WrongElement(
         index=[int(each) for each in np.unravel_index(index, errors.shape)],
-        expected=element_text(one.expected[0]),
-        actual=element_text(one.actual[0]),
+        expected=element_text(one.expected[0], one.actual),
+        actual=element_text(one.actual[0], one.expected),
         absolute=_error_text(one.absolute[0]),
         relative=_error_text(one.relative[0]),
         ulp=_error_text(one.ulps[0]),

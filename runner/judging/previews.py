@@ -1,14 +1,16 @@
 """A few elements of a value as exact text, chosen so that the differing ones are in view."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import MapValue, SequenceValue, Value, describe
 from onnx_conformance.reports.evidence import Preview, TensorPreview
+from onnx_conformance.reports.results import DIFFERENCES
 from onnx_conformance.runner.judging.comparison import Difference, sorted_by_key
 from onnx_conformance.runner.judging.element_errors import ElementErrors
 
@@ -17,15 +19,44 @@ _ELEMENTS = 32
 _WORST = 5
 _SEARCHED = 2**20
 _TEXT = 200
+_CONTEXT = 20  # characters on each side of where two long strings differ
 
 
 def cut(text: str) -> str:
     return text if len(text) <= _TEXT else f"{text[:_TEXT]}… ({len(text)} characters)"
 
 
-def element_text(element: Any) -> str:
-    """Exact: the text reads back as the same element."""
-    return cut(repr(element) if isinstance(element, str) else str(element))
+def element_text(element: Any, others: Iterable[Any] = ()) -> str:
+    """Exact: the text reads back as the same element, unless it is a string that had to be cut.
+
+    A string shows where it first differs from each of the `others`.
+    """
+    if not isinstance(element, str):
+        return str(element)
+    rivals = [each for each in others if isinstance(each, str) and each != element]
+    is_lookalike = any(normalize("NFKC", each) == normalize("NFKC", element) for each in rivals)
+    spell = ascii if is_lookalike else repr
+    if len(element) <= _TEXT and len(spell(element)) <= _TEXT:
+        return spell(element)
+    offsets = sorted(_first_difference(element, each) for each in rivals)
+    spans = [[0, _CONTEXT if offsets else _TEXT - _CONTEXT]]
+    for offset in offsets:
+        if offset - _CONTEXT > spans[-1][1]:
+            spans.append([offset - _CONTEXT, 0])
+        spans[-1][1] = offset + _CONTEXT
+    parts = "…".join(spell(element[start:end]) for start, end in spans)
+    return f"{parts}{'…' * (spans[-1][1] < len(element))} ({len(element)} characters)"
+
+
+def _first_difference(one: str, other: str) -> int:
+    return next(at for at, (a, b) in enumerate(zip_longest(one, other)) if a != b)
+
+
+def gravity(difference: Difference) -> tuple[int, float]:
+    """The gravest kind first, and of one kind the largest error."""
+    errors = difference.errors
+    largest = errors.gathered(lambda block: block.absolute.max()).max() if errors else 0
+    return DIFFERENCES.index(difference.kind), -largest
 
 
 def worst_positions(errors: ElementErrors) -> list[int]:
@@ -44,13 +75,34 @@ def _first_wrong(errors: ElementErrors) -> list[int]:
     ]
 
 
+def paths_in_view(values: Sequence[Value], differences: Sequence[Difference]) -> list[str]:
+    """The tensors to show of each of these sequences or maps: those that differ the most."""
+    sides = [dict(_tensors(value, "")) for value in values]
+    paths = list(dict.fromkeys(chain(*sides)))
+    if len(paths) <= _TENSORS:
+        return paths
+    ranks = {each.path: gravity(each) for each in sorted(differences, key=gravity, reverse=True)}
+
+    def rank(path: str) -> tuple[Any, ...]:
+        # Where lengths or shapes conflict, the comparison has not looked at the items.
+        tensors = [side.get(path) for side in sides]
+        is_alike = len({str(each) for each in tensors}) == 1
+        is_same = is_alike and len({each and (each.data, each.strings) for each in tensors}) == 1
+        return is_alike, path not in ranks, ranks.get(path), is_same
+
+    return sorted(paths, key=rank)[:_TENSORS]
+
+
 def preview(
-    value: Value, differences: Sequence[Difference], *, marked: Sequence[Difference] = ()
+    value: Value,
+    differences: Sequence[Difference],
+    *,
+    paths: Collection[str] | None = None,
+    marked: Sequence[Difference] = (),
 ) -> Preview:
     """Values previewed with the same `differences` show the same positions."""
     tensors = dict(_tensors(value, ""))
-    differing = {difference.path for difference in differences}
-    chosen = set(sorted(tensors, key=lambda path: path not in differing)[:_TENSORS])
+    chosen = list(tensors)[:_TENSORS] if paths is None else paths
     shown = [
         _tensor(tensors[path], path, _errors_at(path, differences), _errors_at(path, marked))
         for path in tensors
@@ -80,13 +132,15 @@ def _tensor(
 ) -> TensorPreview:
     flat = tensor.numpy().ravel()
     positions = _positions(flat.size, errors)
+    compared = [side for each in errors for side in (each.elements.expected, each.elements.actual)]
+    alike = [side for side in compared if side.size == flat.size]
     shown = TensorPreview(
         path=path,
         summary=str(tensor),
         shape=list(tensor.shape),
         count=flat.size,
         positions=positions,
-        values=[element_text(flat[position]) for position in positions],
+        values=[element_text(flat[at], (side[at] for side in alike)) for at in positions],
     )
     if marked:
         shown["wrong"] = [position for position in positions if marked[0].wrong[position]]

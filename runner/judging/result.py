@@ -6,6 +6,7 @@ from typing import Literal
 
 from onnx_conformance.cases.case import Case, Entry, Expectation, Precision
 from onnx_conformance.cases.models.factors import factors_of
+from onnx_conformance.cases.models.type_parameters import bound_types, main_parameters, schema_of
 from onnx_conformance.reports.evidence import Evidence
 from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
 from onnx_conformance.runner.backends.answer import NoOutputs, Outputs
@@ -46,6 +47,9 @@ def result_of(
     _name_explaining_precision(first, precision)
     result = plain_result(entry, backend, first.verdict)
     result["factors"] = factors_of(case)
+    schema = schema_of(entry.subject)
+    if schema and (bound := bound_types((case.twin or case).model, schema)) is not None:
+        result["type_parameters"], result["main_parameters"] = bound, [*main_parameters(schema)]
     for second in others:
         result["oracle"] = {"name": answers[1][0].name, **second.verdict}
         if second.verdict["status"] == "invalid" and result["status"] not in (

@@ -20,6 +20,7 @@ from onnx_conformance.reports.results import (
     Result,
     Run,
     Shard,
+    TypeParameter,
     now,
 )
 from onnx_conformance.reports.terminal import summary_lines
@@ -51,6 +52,7 @@ class Context(TypedDict):
     environment: NotRequired[dict[str, str]]
     shard: NotRequired[Shard]
     operators: NotRequired[dict[str, dict[str, dict[str, list[str]]]]]
+    type_parameters: NotRequired[dict[str, dict[str, dict[str, dict[str, TypeParameter]]]]]
 
 
 class Recorder:
@@ -202,6 +204,7 @@ class Recorder:
             run["shard"] = self._context["shard"]
         if "operators" in self._context:
             run["operators"] = self._context["operators"]
+            run["type_parameters"] = self._context["type_parameters"]
         return run
 
     def _settle_baseline(self, session: pytest.Session, run: Run) -> None:

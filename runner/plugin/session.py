@@ -5,12 +5,12 @@ import hashlib
 import json
 from collections.abc import Generator, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import pytest
 
-from onnx_conformance.cases.suites import Query, query_for
+from onnx_conformance.cases.suites import Query
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.spec import BackendError
@@ -79,7 +79,7 @@ class CaseRunner:
                 )
         # These import numpy and onnx, which has waited until the workers are starting up too.
         from onnx_conformance.cases.case import DiscoveryError
-        from onnx_conformance.runner.environment import defined_operators, environment
+        from onnx_conformance.runner.environment import environment
 
         try:
             self._collectors = list(self._backend_cases(session))
@@ -92,22 +92,26 @@ class CaseRunner:
                 self._context["environment"]["precision"] = settings.precision
             for pipeline in self._pipelines.values():
                 self._context["backends"] |= pipeline.versions()
-            if settings.report and self._pipelines:
-                self._context["operators"] = defined_operators()
         except (DiscoveryError, BackendError, ReportError) as error:
             raise pytest.UsageError(str(error)) from None
 
     def _backend_cases(self, session: pytest.Session) -> Iterator[pytest.Collector]:
         from onnx_conformance.cases import selection
+        from onnx_conformance.runner.environment import defined_operators, defined_parameters
         from onnx_conformance.runner.plugin.items import BackendCases
 
         settings, query = self._settings, self._settings.query
-        pasted = [test_id.rpartition("::")[2] for test_id in settings.pasted_ids]
-        if pasted and all(map(query_for, pasted)) and not query.suites and not query.folders:
-            listed = entries = list(selection.entries_around(pasted).values())
-            query = Query(ops=sorted({entry.subject.op for entry in entries}))
+        pasted = [test_id.split("::", 2)[2:] for test_id in settings.pasted_ids]
+        if pasted and all(pasted):  # they choose the cases, whatever an ini file selects
+            around = selection.entries_around(chain(*pasted), query.folders)
+            listed = entries = list(around.values())
+            ops = sorted({entry.subject.op for entry in entries})
+            query = Query(folders=query.folders, ops=ops)
         else:
             entries = selection.filtered(query, listed := selection.listed(query, cached=True))
+        if settings.report and self._pipelines:
+            self._context["operators"] = defined_operators()
+            self._context["type_parameters"] = defined_parameters(each.subject for each in entries)
         gate = None
         if settings.baseline:
             baseline = Baseline.read(settings.baseline, settings.update_baseline)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from onnx_conformance.cases.suites import Query
-from onnx_conformance.reports.results import PRECISIONS, Precision
+from onnx_conformance.reports.results import NO_REPORT, PRECISIONS, Precision
 from onnx_conformance.runner.backends.built_in import REFERENCE, parse_retries
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.pytest_ids import distinct_id_parts, pasted_id
@@ -35,7 +35,8 @@ class Settings:
     rerun_options: Sequence[str]  # those that change what one case does
 
     def rerun_command(self, backend: str, test_id: str) -> str:
-        return shlex.join(["pytest", f"--backend={backend}", *self.rerun_options, test_id])
+        options = [*self.rerun_options, *[NO_REPORT] * bool(self.report)]
+        return shlex.join(["pytest", f"--backend={backend}", *options, test_id])
 
 
 def read_settings(config: pytest.Config) -> Settings:

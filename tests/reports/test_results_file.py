@@ -127,7 +127,7 @@ def test_a_run_records_the_operators_that_exist(faulty_report):
     assert operators["ai.onnx"]["Sqrt"]["6"] == ["double", "float", "float16"]
     assert operators["ai.onnx"]["IsNaN"]["9"] == ["double", "float", "float16"]
     assert operators["ai.onnx"]["And"]["7"] == ["bool"]
-    assert operators["ai.onnx.ml"]["ZipMap"]["1"] == ["float", "int64", "string"]
+    assert operators["ai.onnx.ml"]["ZipMap"]["1"] == ["float"]
 
 
 def test_evidence_stays_small(faulty_report):

@@ -1,11 +1,11 @@
-"""Causes, counts and the Markdown summary."""
+"""Faults, counts and the Markdown summary."""
 
 import pytest
 from markdown_it import MarkdownIt
 from report_runs import MARKUP, record, run_of
 
-from onnx_conformance.reports.causes import group_by_cause
 from onnx_conformance.reports.coverage import tally_runtimes
+from onnx_conformance.reports.faults.fault import find_faults
 from onnx_conformance.reports.folder import write_report
 
 
@@ -16,18 +16,22 @@ def oracle(status, **fields):
 def test_thirty_slight_misses_are_one_row_below_everything_else():
     slight = [
         record(
-            f"node/p{i}", "mismatch", difference="precision", types=["float", "int64"][: 1 + i % 2]
+            f"node/p{i}",
+            "mismatch",
+            op="Exp",
+            difference="precision",
+            types=["float", "int64"][: 1 + i % 2],
         )
         for i in range(30)
     ]
     others = [
         record("node/e", "error"),
         record("node/v", "mismatch", difference="value"),
-        record("node/s", "mismatch", difference="shape"),
+        record("node/s", "mismatch", difference="shape", op="Neg"),
         record("node/c", "crash"),
         record("node/fine"),
     ]
-    assert [(cause.label, cause.size) for cause in group_by_cause(slight + others)] == [
+    assert [(fault.label, fault.size) for fault in find_faults(run_of(*slight, *others))] == [
         ("crash", "1 case"),
         ("mismatch in shape", "1 case"),
         ("mismatch in value", "1 case"),
@@ -60,9 +64,9 @@ def test_thirty_slight_misses_are_one_row_below_everything_else():
         ("invalid", {"oracle": oracle("invalid")}, [("b", "the case is at fault")]),
     ],
 )
-def test_a_cause_names_its_outlier(status, fields, rows):
-    causes = group_by_cause([record("node/a", status, **fields)])
-    assert [(cause.who, cause.outlier) for cause in causes] == rows
+def test_a_fault_names_its_outlier(status, fields, rows):
+    faults = find_faults(run_of(record("node/a", status, **fields)))
+    assert [(fault.who, fault.outlier) for fault in faults] == rows
 
 
 def test_an_operator_counts_once_and_only_by_its_own_cases():
@@ -90,7 +94,7 @@ def test_an_oracle_of_two_backends_counts_a_case_once():
         ("c", 1),
         ("o", 1),
     ]
-    assert [cause.size for cause in group_by_cause(run["results"])] == ["1 case"]
+    assert [fault.size for fault in find_faults(run)] == ["1 case"]
 
 
 @pytest.mark.parametrize("text", [MARKUP, "a|b", r"a\|b", "`a``b", "[a](b) @c", "a\n\n# b"])

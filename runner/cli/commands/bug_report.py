@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from onnx_conformance.cases.case import DiscoveryError
-from onnx_conformance.cases.selection import find_entry
 from onnx_conformance.kernels.errors import blaming
 from onnx_conformance.reports.faults.fault import Fault, find_faults
 from onnx_conformance.reports.files import ReportError
@@ -23,6 +22,7 @@ from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.cli.arguments import (
     add_backend,
     add_output,
+    named_case,
 )
 from onnx_conformance.runner.cli.recorded import is_typed, recorded_folders
 from onnx_conformance.runner.pipeline import Pipeline
@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     failure = _in_report(arguments) if arguments.fault else _named(arguments)
     require_unused(output := arguments.output or Path(f"bug-{safe_name(failure.name)}"))
-    entry, spec = find_entry(failure.case, arguments.cases or ()), failure.runtime
+    entry, spec = named_case(failure.case, arguments.cases or ()), failure.runtime
     limits, oracle = Limits(arguments.timeout), spec.oracle(arguments.oracle)
     with (
         new_folder(output) as draft,

@@ -22,7 +22,7 @@ from onnx_conformance.kernels.errors import blaming, require
 from onnx_conformance.kernels.values import Value
 from onnx_conformance.reports.folder import PAGE_FILE, write_report
 from onnx_conformance.reports.output_folder import new_folder
-from onnx_conformance.reports.results import FAILING, SCHEMA_VERSION, Run, Trace, now
+from onnx_conformance.reports.results import FAILING, NO_REPORT, SCHEMA_VERSION, Run, Trace, now
 from onnx_conformance.reports.text import printable
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
@@ -205,4 +205,4 @@ def _rerun(arguments: argparse.Namespace, *test_ids: str) -> str:
         [] if arguments.retry is None else [f"--onnx-retry={','.join(arguments.retry) or 'none'}"]
     )
     backend = f"--backend={arguments.backend}"
-    return shlex.join(["pytest", backend, cases, *precision, *retry, *test_ids])
+    return shlex.join(["pytest", backend, cases, *precision, *retry, NO_REPORT, *test_ids])

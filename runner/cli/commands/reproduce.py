@@ -13,7 +13,7 @@ from pathlib import Path
 
 from onnx_conformance.cases.case import Case, DiscoveryError, Entry, Precision
 from onnx_conformance.cases.models.constants import with_constants
-from onnx_conformance.cases.selection import entries_around, find_entry
+from onnx_conformance.cases.selection import entries_around
 from onnx_conformance.cases.tolerance.open_outputs import has_open_elements
 from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput
@@ -23,7 +23,12 @@ from onnx_conformance.reports.results import FAILING, RESULTS_FILE, Result, Verd
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.answer import Answer
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
-from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
+from onnx_conformance.runner.cli.arguments import (
+    add_backend,
+    add_output,
+    named_case,
+    start_pipeline,
+)
 from onnx_conformance.runner.cli.recorded import is_typed, recorded_folders
 from onnx_conformance.runner.judging.judge import POSING, expecting, judge_answer, needs_oracle
 from onnx_conformance.runner.judging.result import blamed_runtimes
@@ -50,7 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     require_unused(arguments.output)
     path = Path(arguments.source)
-    is_results = path.is_file() or (path / RESULTS_FILE).is_file() or path.suffix == ".json"
+    is_meant = path.suffix == ".json" and not (arguments.backend and arguments.cases)
+    is_results = path.is_file() or (path / RESULTS_FILE).is_file() or is_meant
     return _from_results(path, arguments) if is_results else _from_case(arguments)
 
 
@@ -66,7 +72,7 @@ class _Fault:
 def _from_case(arguments: argparse.Namespace) -> int:
     if not arguments.backend:
         raise BackendError(f"there is no results file {arguments.source}; a case needs --backend")
-    entry = find_entry(arguments.source, arguments.cases or ())
+    entry = named_case(arguments.source, arguments.cases or ())
     with start_pipeline(arguments, arguments.oracle) as pipeline:
         result = pipeline.run(entry, constants=arguments.constants)
     fault = _Fault(pipeline.spec, result, pipeline.spec.oracle(arguments.oracle))

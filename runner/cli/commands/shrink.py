@@ -9,13 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_conformance.cases.case import Case, Subject
-from onnx_conformance.cases.selection import find_entry
 from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import blaming
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.output_folder import new_folder
 from onnx_conformance.reports.text import describe_result, printable
-from onnx_conformance.runner.cli.arguments import add_backend, add_output, start_pipeline
+from onnx_conformance.runner.cli.arguments import (
+    add_backend,
+    add_output,
+    named_case,
+    start_pipeline,
+)
 from onnx_conformance.runner.judging.result import result_of
 from onnx_conformance.runner.triage.reducer import reductions
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
@@ -34,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    entry = find_entry(arguments.case, arguments.cases)
+    entry = named_case(arguments.case, arguments.cases)
     with (
         new_folder(arguments.output) as draft,
         start_pipeline(arguments) as pipeline,

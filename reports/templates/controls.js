@@ -1,0 +1,98 @@
+// The form that sets the filters.
+
+const asOptions = (values, name = String) => values.map((value) => [value, name(value)]);
+const byName = (a, b) => a.localeCompare(b, "en", { numeric: true });
+
+const STANDING_NAMES = new Map([
+  ["all", "all operators"],
+  ["pass", "operators that pass"],
+  ["partial", "operators that pass in part"],
+  ["diverge", "operators that diverge"],
+  ["unsupported", "unsupported operators"],
+  ["untested", "untested operators"],
+]);
+
+// By name: what the control says while nothing is chosen, and its options.
+function choicesIn(view) {
+  const grades = GRADES.filter((grade) => !view.listsFailures || isFailingGrade(grade));
+  const statuses = grades.flatMap((grade) => (grade === "major" ? ["mismatch", grade] : grade));
+  const tested = [...operators.values()].filter((each) => each.isTested || each.key === route.op);
+  const types = new Set(
+    [...subjects.flatMap((subject) => subject.tested), route.type ?? []].flat(),
+  );
+  return {
+    runtime: ["Any runtime", [...runtimes.values()].map(({ key, title }) => [key, title])],
+    status: ["Any status", [["failing", "any failure"], ...asOptions(statuses, gradeName)]],
+    op: ["Any operator", asOptions(tested.map(({ key }) => key).sort(byName))],
+    type: ["Any type", asOptions([...types].sort(byName))],
+    fault: [
+      "Any fault",
+      [...faults.values()].map((each) => [
+        each.id,
+        `${each.title.replaceAll("`", "")} (${each.verdicts[0].runtime.title})`,
+      ]),
+    ],
+    known: ["Known or new", asOptions(["known", "new"], (each) => `${each} faults`)],
+    standing: ["Tested operators", [...STANDING_NAMES]],
+    alone: [
+      "Whoever differs",
+      [
+        ["backend", "the backend stands alone"],
+        ["oracle", "the oracle stands alone"],
+        ["expected", "the stored value stands alone"],
+        ["all", "no two agree"],
+        ["undecided", "undecided"],
+      ],
+    ],
+    change: ["Any change", asOptions(["regressed", "new", "fixed", "changed", "removed"])],
+  };
+}
+
+const isFailingGrade = (grade) => ["major", "precision", ...run.failing].includes(grade);
+
+// Those of the route's filters that a view can apply.
+function filtersFor(view) {
+  const isMoot = (key) =>
+    key === "status" &&
+    view.listsFailures &&
+    route.status !== "failing" &&
+    !isFailingGrade(route.status);
+  const names = [...view.controls, ...(view.narrowings ?? [])];
+  return Object.fromEntries(
+    names.filter((key) => route[key] && !isMoot(key)).map((key) => [key, route[key]]),
+  );
+}
+
+function buildControls(form, onChange) {
+  const label = "Search cases, operators and messages";
+  form.append(h("input", { type: "search", name: "q", placeholder: label, "aria-label": label }));
+  for (const [name, [any]] of Object.entries(choicesIn({})))
+    form.append(h("select", { name, "aria-label": any }));
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = ({ target: { name, value } }) => {
+    // Each choice is a step for Back to undo, and so is a whole search.
+    const isTypingOn = name === "q" && history.state?.control === name;
+    history[isTypingOn ? "replaceState" : "pushState"](
+      { control: name },
+      "",
+      address({ [name]: value }),
+    );
+    onChange();
+  };
+}
+
+function showControls(form, view, names) {
+  const choices = choicesIn(view);
+  form.hidden = !names.length;
+  for (const control of form.elements) {
+    const value = route[control.name] ?? "";
+    control.hidden = !names.includes(control.name);
+    if (control.name in choices && control !== document.activeElement) {
+      const [any, options] = choices[control.name];
+      control.replaceChildren(
+        ...[["", any], ...options].map(([value, text]) => h("option", { value }, text)),
+      );
+    }
+    if (control.value !== value) control.value = value;
+  }
+}

@@ -1,0 +1,88 @@
+// One operator: its versions, and for each of them the types of each type parameter.
+
+function operatorView() {
+  const operator = operators.get(route.op);
+  const back = h("p", h("a.back", { href: address({ op: "" }) }, "← All operators"));
+  if (!operator) return [back, h("p.empty", `This run has no operator ${route.op}.`)];
+  const op = operator.key;
+  const columns = shownRuntimes();
+  const verdicts = columns.map(({ key }) => chosenVerdicts({ runtime: key, op, use: "direct" }));
+  const tested = Map.groupBy(
+    new Set(verdicts.flat().map(({ result }) => result.subject)),
+    (subject) => subject.version || "unknown",
+  );
+  const versions = [...new Set([...Object.keys(operator.versions), ...tested.keys()])]
+    .sort(byName)
+    .reverse();
+  const lineOf = (head, scope) => gradeLine(head, columns, verdicts, { op, ...scope });
+  const totals = versions
+    .filter(
+      (version) =>
+        !route.type || tested.has(version) || operator.versions[version].includes(route.type),
+    )
+    .flatMap((version) => typedLines(() => version, columns, verdicts, { op, version }));
+  const sections = versions
+    .filter((version) => tested.has(version))
+    .map((version) => versionSection(operator, version, tested.get(version), columns, lineOf));
+  const others = { view: "cases", op, runtime: route.runtime, use: "indirect" };
+  const count = chosenVerdicts(others).length;
+  return [
+    back,
+    h("h2", operatorTitle(operator)),
+    h("p", specLink(operator)),
+    gradeLegend(),
+    gradeTable("versions", route.type ? `Version, for ${route.type}` : "Version", columns, totals),
+    count > 0 &&
+      h(
+        "p.muted",
+        "No cell counts the ",
+        h("a.indirect", { href: addressOf(others) }, counted(count, "result")),
+        " of expanded twins and of graphs with other operators.",
+      ),
+    sections,
+  ];
+}
+
+function versionSection(operator, version, tested, columns, lineOf) {
+  const isNarrowed = route.q || route.status || route.fault;
+  const cards = parametersOf(operator, version, tested).map(({ parameter, title, types }) => {
+    const lines = [
+      ...new Set([...types, ...tested.flatMap((subject) => typesOf(subject, parameter))]),
+    ]
+      .filter((type) => !route.type || type === route.type)
+      .sort(byName)
+      .map((type) => lineOf(type, { version, type, parameter }))
+      .filter((line) => line.isFound || !isNarrowed);
+    return (
+      lines.length > 0 &&
+      h("article.card", h("h4", title), gradeTable("types", "Type", columns, lines))
+    );
+  });
+  return (
+    cards.some(Boolean) &&
+    h("section.version", h("h3", `Version ${version}`), h("div.cards", cards))
+  );
+}
+
+// With the types that the spec allows, as far as the run has recorded them.
+function parametersOf(operator, version, tested) {
+  const defined = new Map(Object.entries(operator.parameters[version] ?? {}));
+  const names = new Set([
+    ...defined.keys(),
+    ...tested.flatMap(({ bound }) => [...(bound?.keys() ?? [])]),
+  ]);
+  const parameters = [...names].map((parameter) => {
+    const { of = [], types = [] } = defined.get(parameter) ?? {};
+    return {
+      parameter,
+      types,
+      title: [h("code", parameter), of.length > 0 && `, the type of ${of.join(", ")}`],
+    };
+  });
+  if (tested.every(({ bound }) => bound)) return parameters;
+  const title = "Any type of the case, since its type parameters are not on record";
+  return [
+    ...parameters,
+    { parameter: "any", title, types: names.size ? [] : (operator.versions[version] ?? []) },
+  ];
+}

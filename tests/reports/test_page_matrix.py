@@ -1,0 +1,79 @@
+"""The page's tables of operators. test_page_counts.py checks every cell of real runs."""
+
+import pytest
+from commands import run_pytest
+from pages import follow, show, texts
+from report_runs import record, run_of
+
+from onnx_conformance.reports.folder import write_report
+
+
+def lines(page, table):
+    return [" ".join(each.split()) for each in texts(page, f"{table} tbody tr")]
+
+
+def typed(case, status="pass", **bound):
+    parameters = {name: [each] for name, each in bound.items()}
+    return record(case, status, op="Cast", type_parameters=parameters, main_parameters=[*bound])
+
+
+@pytest.mark.slow
+def test_a_type_counts_only_for_the_parameter_that_has_it(visit, tmp_path):
+    selection = ["--onnx-op=ReduceMax,Resize", "--onnx-opset=19-20", "--onnx-type=bool,float16"]
+    options = [
+        "--onnx-suite=generated",
+        *selection,
+        "--onnx-report=.",
+        "-k",
+        "not resize_19_float_",
+    ]
+    run_pytest(tmp_path, "--backend=onnxruntime", *options, code=1)
+    page = visit(tmp_path, "view=matrix&op=ReduceMax")
+    assert {"bool 2 error 10 pass", "int64 untested"} <= set(lines(page, ".types"))
+    show(page, "view=matrix&op=Resize&type=float16")
+    assert lines(page, ".card:has-text('X, Y') .types") == [
+        "float16 1 mismatch beyond precision 13 pass"
+    ]
+    assert page.is_visible("h4:has-text('T2, the type of roi')")
+
+
+def test_a_casts_source_and_target_are_apart(visit, tmp_path):
+    results = (
+        typed("node/a", "error", T1="float", T2="int32"),
+        typed("node/b", T1="int32", T2="bool"),
+    )
+    write_report(run_of(*results), tmp_path)
+    page = visit(tmp_path, "view=matrix&type=int32")
+    assert lines(page, ".matrix") == ["Cast from int32 1 pass", "Cast to int32 1 error"]
+    assert "int32 as the output" in follow(page, ".matrix a.error")
+    assert texts(page, ".cases a") == ["node/a"]
+
+
+def test_a_count_of_mismatches_opens_no_twins_and_no_slight_misses(visit, tmp_path):
+    results = [
+        record("node/a", "mismatch", difference="value"),
+        record("node/a_expanded", "mismatch", difference="value"),
+        record("node/b", "mismatch", difference="precision"),
+        record("graph/c", "mismatch", difference="value", op="Abs+Neg", version=0),
+    ]
+    write_report(run_of(*results), tmp_path)
+    page = visit(tmp_path, "view=matrix")
+    assert lines(page, ".matrix") == [
+        "Abs 1 mismatch beyond precision 1 mismatch in precision",
+        "Neg 1 in twins or graphs",
+    ]
+    follow(page, ".matrix a.major")
+    assert texts(page, ".cases a") == ["node/a"]
+
+
+def test_runtimes_share_a_row_and_untested_operators_show_on_request(visit, tmp_path):
+    operators = {"Abs": {"6": ["float"], "13": ["float", "int8"]}, "Neg": {"13": ["float"]}}
+    results = record("node/a", lowered_opset=12), record("node/a", "crash", backend="c")
+    write_report(run_of(*results, operators={"ai.onnx": operators}), tmp_path)
+    page, both = visit(tmp_path, "view=matrix"), "1 pass at a lower opset 1 crash"
+    assert lines(page, ".matrix") == [f"Abs {both}"]
+    page.select_option("[name=standing]", "all")
+    assert lines(page, ".matrix") == [f"Abs {both}", "Neg untested untested"]
+    assert "its type parameters are not on record" in follow(page, ".matrix th a")
+    assert lines(page, ".versions") == [f"13 {both}", "6 untested untested"]
+    assert lines(page, ".types") == [f"float {both}", "int8 untested untested"]
