@@ -54,6 +54,7 @@ class Pipeline:
         retries: Collection[str] | None = None,
     ) -> None:
         self.spec, self.precision = backend, precision
+        self.records_factors = True  # which only results that will be grouped need
         self._asked_retries, self._seconds = retries, limits.seconds
         self._workers = [Worker(spec, limits) for spec in (backend, oracle) if spec]
         self._lowerer = Worker(BackendSpec(LOWERING, LOWERING), limits)
@@ -105,6 +106,7 @@ class Pipeline:
         self, entry: "Entry", upcoming: Iterable["Entry"] = (), *, constants: bool = False
     ) -> Result:
         """The workers go on to the `upcoming` cases while this one is judged and reported."""
+        from onnx_conformance.cases.models.factors import factors_of
         from onnx_conformance.kernels.errors import InvalidInput
         from onnx_conformance.runner.judging.result import plain_result
 
@@ -126,6 +128,8 @@ class Pipeline:
                     self._note(spec, f"{crash}, because of {self._last_case} or an earlier case")
             self._last_case = entry.id
             result = self._result(entry, started.case, answers)
+            if self.records_factors:
+                result["factors"] = factors_of(started.case)
             if is_divergence(result):
                 self._explain(result, started.case, constants)
             return result

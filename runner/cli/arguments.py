@@ -51,6 +51,7 @@ def named_case(name: str, folders: Sequence[Path]) -> Entry:
 def start_pipeline(arguments: argparse.Namespace, oracle: str | None = None) -> Iterator[Pipeline]:
     spec, limits = BackendSpec.parse(arguments.backend), Limits(arguments.timeout)
     pipeline = Pipeline(spec, spec.oracle(oracle), limits, arguments.precision, arguments.retry)
+    pipeline.records_factors = False
     try:
         yield pipeline
     finally:

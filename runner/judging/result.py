@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Literal
 
 from onnx_conformance.cases.case import Case, Entry, Expectation, Precision
-from onnx_conformance.cases.models.factors import factors_of
 from onnx_conformance.cases.models.type_parameters import bound_types, main_parameters, schema_of
 from onnx_conformance.reports.evidence import Evidence
 from onnx_conformance.reports.results import FAILING, Outlier, Result, Verdict, is_divergence
@@ -46,7 +45,6 @@ def result_of(
     first, *others = judge(case, answers, precision)
     _name_explaining_precision(first, precision)
     result = plain_result(entry, backend, first.verdict)
-    result["factors"] = factors_of(case)
     schema = schema_of(entry.subject)
     if schema and (bound := bound_types((case.twin or case).model, schema)) is not None:
         result["type_parameters"], result["main_parameters"] = bound, [*main_parameters(schema)]
