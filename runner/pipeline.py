@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -163,20 +164,21 @@ class Pipeline:
             precision = verdict.get("precision")
             if not needs_oracle(case, worker.spec):
                 explain_later_run(
-                    verdict, case, partial(self._status, worker, precision, constants)
+                    verdict, case, partial(self._status, worker, precision, case, posed)
                 )
             if not (worker.spec.is_reference or worker.spec.transform):
                 Inquiry(worker, case, posed, precision).explain(verdict)
 
     def _status(
-        self, worker: Worker, precision: Precision | None, constants: bool, case: "Case"
+        self, worker: Worker, precision: Precision | None, case: "Case", posed: "Case", runs: slice
     ) -> Status:
-        from onnx_conformance.cases.models.constants import with_constants
+        """Of some runs of this very model, so not with constants for what differs between runs."""
         from onnx_conformance.runner.judging.judge import judge_answer
 
-        posed = with_constants(case) if constants else case
+        case, posed = (replace(each, data_sets=each.data_sets[runs]) for each in (case, posed))
         [(_, answer)] = self._request([worker], case, posed).answers()
-        return judge_answer(case, answer, precision).verdict["status"]
+        status = judge_answer(case, answer, precision).verdict["status"]
+        return "unsupported" if answer.constants else status
 
     def _take(self, entry: "Entry") -> _Started | Exception | None:
         """What was started before it will never have its turn."""

@@ -51,6 +51,20 @@ def test_a_fault_of_one_run_alone_is_no_later_runs(tmp_path):
     assert script_output(tmp_path / "out").startswith("test_data_set_3,")
 
 
+@pytest.mark.parametrize("posing", ["--onnx-retry=constants", "--onnx-constants"])
+def test_a_run_that_is_right_only_with_constants_is_no_later_one(tmp_path, posing):
+    (tmp_path / "folding.py").write_text(
+        "from onnx_conformance.kernels import backend\n"
+        "def prepare(model, device):\n"
+        "    assert model.graph.initializer, 'the shape must be known'\n"
+        "    return backend.prepare(model, device)\n"
+    )
+    case = "onnx-conformance::folding::layer/constantofshape_float_rows19_n70_runs"
+    run_pytest(tmp_path, case, posing, "--onnx-report=report", code=1)
+    (result,) = read_run(tmp_path / "report")["results"]
+    assert result["status"] == "error" and "later_run" not in result
+
+
 def test_one_wrong_run_among_the_repeats_fails_the_case(results):
     result = results["race,threads=2", LARGE]
     assert (result["status"], result["runs"]) == ("mismatch", 20)
