@@ -1,8 +1,97 @@
 import doctest
+import importlib.metadata
+import os
 import re
+import subprocess
+import sysconfig
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parent.parent
+PATHS = ("runtime-authors", "tool-authors", "ci-owners", "model-owners")
+
+
+def tokens_of(text):
+    return MarkdownIt().enable("table").parse(text)
+
+
+def anchors_in(tokens):
+    """As GitHub makes them from the headings."""
+    titles = (tokens[i + 1] for i, each in enumerate(tokens) if each.type == "heading_open")
+    texts = ("".join(part.content for part in title.children) for title in titles)
+    return {re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in texts}
+
+
+def links_in(tokens):
+    parts = (part for each in tokens for part in each.children or ())
+    return [url for part in parts if (url := part.attrGet("href") or part.attrGet("src"))]
+
+
+def test_every_relative_link_and_anchor_resolves():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("docs/findings/**/*.md")]
+    tokens = {page.resolve(): tokens_of(page.read_text()) for page in pages}
+    anchors = {page: anchors_in(each) for page, each in tokens.items()}
+    links = [(page, urlsplit(url)) for page, each in tokens.items() for url in links_in(each)]
+    relative = [(page, link) for page, link in links if not link.scheme]
+    broken = []
+    for page, link in relative:
+        target = (page.parent / link.path).resolve() if link.path else page
+        if not target.exists() or (link.fragment and link.fragment not in anchors.get(target, ())):
+            broken.append(f"{page.name}: {link.geturl()}")
+    assert len(relative) > 100 and broken == []
+
+
+def steps_of(text):
+    """Each `sh` block, with the output that the `text` blocks after it show."""
+    steps = []
+    for block in (each for each in tokens_of(text) if each.type == "fence"):
+        if block.info == "sh":
+            steps.append([block.content, ""])
+        elif block.info == "text":
+            steps[-1][1] += block.content
+    return steps
+
+
+def shows(shown, printed):
+    """A line of "..." stands for any lines, and "..." within a line for any part of it."""
+    pattern = "".join(
+        r"(?:.*\n)*?" if line == "..." else ".*".join(map(re.escape, line.split("..."))) + r"\n"
+        for line in shown.splitlines()
+    )
+    return re.fullmatch(pattern, printed) is not None
+
+
+def test_shown_output_may_be_trimmed_only_where_it_says_so():
+    printed = "first\n2 pass in 3s\nlast\n"
+    assert shows("...\n2 pass in ...\nlast\n", printed)
+    assert not shows("...\n3 pass in ...\nlast\n", printed)
+    assert not shows("first\nlast\n", printed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reader", PATHS)
+def test_a_path_prints_what_its_page_shows(reader, tmp_path):
+    text = (ROOT / f"docs/for-{reader}.md").read_text()
+    package, version = re.search(r"(onnx\w+) (\d+\.\d+\.\d+)", text).groups()
+    pytest.importorskip(package)
+    if importlib.metadata.version(package) != version:
+        pytest.skip(f"the page shows the faults of {package} {version}")
+    programs = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    steps = [step for step in steps_of(text) if step[0] != f"pip install {package}\n"]
+    assert sum(bool(shown) for _, shown in steps) >= 3
+    for commands, shown in steps:
+        run = subprocess.run(
+            ["sh", "-ec", commands],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": programs},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert run.returncode in (0, 1) and shows(shown, run.stdout), f"{commands}\n{run.stdout}"
 
 
 def test_the_librarys_examples_run():
