@@ -75,12 +75,12 @@ def test_shown_output_may_be_trimmed_only_where_it_says_so():
 @pytest.mark.parametrize("reader", PATHS)
 def test_a_path_prints_what_its_page_shows(reader, tmp_path):
     text = (ROOT / f"docs/for-{reader}.md").read_text()
-    package, version = re.search(r"(onnx\w+) (\d+\.\d+\.\d+)", text).groups()
-    pytest.importorskip(package)
-    if importlib.metadata.version(package) != version:
-        pytest.skip(f"the page shows the faults of {package} {version}")
+    installed = {each.name: each.version for each in importlib.metadata.distributions()}
+    for package, version in re.findall(r"(onnx\w*) (\d+\.\d+\.\d+)", text):
+        if installed.get(package) != version:
+            pytest.skip(f"the page shows the faults of {package} {version}")
     programs = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
-    steps = [step for step in steps_of(text) if step[0] != f"pip install {package}\n"]
+    steps = [step for step in steps_of(text) if not step[0].startswith("pip install")]
     assert sum(bool(shown) for _, shown in steps) >= 3
     for commands, shown in steps:
         run = subprocess.run(
