@@ -39,6 +39,10 @@ def merge_runs(parts: Sequence[tuple[Path, Run]]) -> Run:
     results = (result for run in runs for result in run["results"])
     merged["results"] = sorted(results, key=lambda result: (result["case"], result["backend"]))
     merged["backends"] = {k: v for run in runs for k, v in run.get("backends", {}).items()}
+    for run in runs:  # each has those of the operators that it selected
+        for domain, ops in run.get("type_parameters", {}).items():
+            known = merged.get("type_parameters", {})
+            merged["type_parameters"] = known | {domain: known.get(domain, {}) | ops}
     merged["command"] = "\n".join(run["command"] for run in runs if "command" in run)
     merged["complete"], merged["planned"] = True, len(merged["results"])
     return merged

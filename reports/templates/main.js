@@ -53,7 +53,7 @@ function render() {
   readRoute();
   const current = VIEWS.find(({ name }) => name === route.view) ?? VIEWS[0];
   route = { view: current.name, ...filtersFor(current), case: route.case, backend: route.backend };
-  if (theme) history.replaceState(history.state, "", address());
+  if (theme && location.hash !== address()) history.replaceState(history.state, "", address());
   document.documentElement.dataset.theme = theme ?? "";
   themeButton.textContent = isDark() ? "Light theme" : "Dark theme";
   tabs.replaceChildren(...VIEWS.flatMap((each) => [tab(each, each === current), " "]));

@@ -14,6 +14,7 @@ const OPERATOR_WORDS = new Set(
 );
 const RUNTIME_WORDS = new Set([...runtimes.values()].flatMap(({ name }) => runtimeWords(name)));
 const TYPE_WORDS = new Set(subjects.flatMap((subject) => subject.types));
+const TYPE_ALIASES = new Map(Object.entries({ float32: "float", float64: "double" }));
 
 // What can be found of a result, an operator, a change or a node.
 function searchable({
@@ -53,7 +54,7 @@ function searchableVerdict(verdict) {
 function searchFilter(query = "") {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   // Only one word is taken for an operator, so that "conv pad" finds the padded convolutions.
-  const operatorWord = words.find((word) => OPERATOR_WORDS.has(word.replace(/-\d*$/, "")));
+  const operatorWord = words.find((word) => OPERATOR_WORDS.has(word.replace(/-\d{0,3}$/, "")));
   const tests = words.map((word) => (word === operatorWord ? operatorTest(word) : wordTest(word)));
   const phrase = words.length > 1 && words.join(" ");
   return (item) => tests.every((test) => test(item)) || (phrase && item.prose.includes(phrase));
@@ -67,6 +68,7 @@ function operatorTest(word) {
 function wordTest(word) {
   if (run.statuses.includes(word)) return (item) => item.statuses.includes(word);
   if (RUNTIME_WORDS.has(word)) return (item) => item.runtime.includes(word);
-  if (TYPE_WORDS.has(word)) return (item) => item.types.includes(word);
+  const type = TYPE_ALIASES.get(word) ?? word;
+  if (TYPE_WORDS.has(type)) return (item) => item.types.includes(type);
   return (item) => item.name.includes(word) || item.prose.includes(word);
 }

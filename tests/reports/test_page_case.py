@@ -1,10 +1,14 @@
 """The page of one case."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from commands import run_pytest
+from commands import read_run, run_pytest
 from pages import show, texts
 from report_runs import MARKUP, write_identity_case
+
+from onnx_conformance.reports.folder import write_report
 
 # Each case is an Identity, and its graph's name says what is done to the value.
 SPOILING_BACKEND = """
@@ -149,3 +153,13 @@ def test_a_runtime_whose_values_differ_is_not_said_to_agree(visit, tmp_path):
         shown = show(page, f"case=node/{name}")
         assert ("ref agrees with the expected value" in shown) == agrees
         assert ("ref does not match the expected value either" in shown) != agrees
+
+
+def test_a_case_that_the_first_release_stored_is_shown_truthfully(visit, tmp_path):
+    run = read_run(Path(__file__).parents[1] / "released/d32622c/report")
+    result = next(each for each in run["results"] if each["status"] == "mismatch")
+    result["evidence"]["outputs"][0]["backend_error"]["message"] = "[3] 1 of 2 elements differ"
+    write_report(run, tmp_path)
+    page = visit(tmp_path)
+    assert "Largest error in [3]:" in show(page, f"case={result['case']}")
+    assert texts(page, ".command pre")[0] == f"{result['rerun']} --onnx-report="

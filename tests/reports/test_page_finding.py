@@ -32,7 +32,7 @@ def test_a_word_that_names_something_finds_just_that(visit, mixed):
         "Exp": "exp other",
         "if": "if",
         "OR": "or",
-        "float exp": "exp other",
+        "float32 exp": "exp other",
         "Resize-19": "new",
         "crash": "floor or",
         "error": "new",
