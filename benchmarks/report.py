@@ -47,7 +47,7 @@ def use_page(browser: Browser, page_file: Path) -> dict[str, float]:
 
     steps: dict[str, Callable[[], object]] = {
         "open": lambda: page.goto(page_file.as_uri()),
-        "search the divergences": lambda: page.fill("[name=q]", "float"),
+        "search the faults": lambda: page.fill("[name=q]", "float"),
         "open a case": lambda: click("#view a.stop"),
         "list all cases": lambda: click("#tabs a[href*='view=cases']"),
         "search all cases": lambda: page.fill("[name=q]", "conv pad"),

@@ -35,7 +35,7 @@ function choicesIn(view) {
     known: ["Known or new", asOptions(["known", "new"], (each) => `${each} faults`)],
     standing: ["Tested operators", [...STANDING_NAMES]],
     alone: [
-      "Whoever differs",
+      "Any outlier",
       [
         ["backend", "the backend stands alone"],
         ["oracle", "the oracle stands alone"],
