@@ -16,7 +16,8 @@ VERSION, OPSET, TWIN, PATTERN = (
     "its function body",
     "case graph pattern",
 )
-TYPE_OF, HAS_TYPE = "type of ", "has type "
+TYPE_OF, HAS_TYPE, HAS_OPERATOR = "type of ", "has type ", "has operator "
+_CHAIN = "chain-"
 NTH_TYPES = ("first type", "second type")
 
 
@@ -36,7 +37,9 @@ class Trial:
     def unit(self) -> str:
         """The cases of one unit are alike but for their factors: an operator's, or a pattern's."""
         result = self.result
-        pattern = result.get("factors", {}).get(PATTERN)
+        pattern = result.get("factors", {}).get(PATTERN, "")
+        if pattern.startswith(_CHAIN):  # each is one case, and its operators are its factors
+            return _CHAIN
         return pattern or f"{result.get('domain', '')}::{result['op']}"
 
     @cached_property
@@ -48,6 +51,8 @@ class Trial:
             factors[VERSION] = str(version)
         else:
             factors[OPSET] = str(result["opset"])
+        if "+" in result["op"] or self.unit == _CHAIN:
+            factors |= {HAS_OPERATOR + op: "yes" for op in result["op"].split("+")}
         if is_twin(result):
             factors[TWIN] = "yes"
         for name, level in result.get("factors", {}).items():
@@ -57,6 +62,7 @@ class Trial:
                 factors[next(places, name)] = level.rstrip(")").rpartition("(")[2]
             else:
                 factors[name] = level
+        factors.pop(PATTERN, None)
         return factors
 
 

@@ -162,7 +162,7 @@ def _faults_of(
 def _subject(trial: Trial) -> str:
     if trial.symptom.blame == "node":
         return "+".join(trial.symptom.culprits)
-    return trial.factors.get(PATTERN) or trial.result["op"] or "unreadable case"
+    return trial.result.get("factors", {}).get(PATTERN) or trial.result["op"] or "unreadable case"
 
 
 def _size(trial: Trial) -> tuple[bool, int, bool, int, int, str]:

@@ -8,6 +8,7 @@ from itertools import combinations
 from onnx_conformance.reports.faults.conditions import Rule
 from onnx_conformance.reports.faults.failures import Record
 from onnx_conformance.reports.faults.rules import Part, is_commonplace, is_general
+from onnx_conformance.reports.faults.symptoms import VIOLATION
 from onnx_conformance.reports.faults.widespread import MANY_UNITS
 
 _LARGE_SHARE = 0.25
@@ -91,12 +92,18 @@ def _with_the_rest(groups: list[list[Part]], rest: Sequence[Part]) -> list[list[
             home.append(part)
         elif _has_message(part) and not part.is_clear:
             same_message.append(part)
-        elif all(map(is_commonplace, part.rule)) and part.is_exact:
+        elif _is_unconditional(part):
             everywhere.append(part)
         else:
             groups.append([part])
             homes[part.table].append((part, groups[-1]))
     return [group for group in (*groups, *_families(everywhere), same_message) if group]
+
+
+def _is_unconditional(part: Part) -> bool:
+    """The rule that an invalid input breaks is in its symptom already."""
+    is_always = all(map(is_commonplace, part.rule)) and part.is_exact
+    return is_always or VIOLATION in part.example.factors
 
 
 def _is_fringe(part: Part, other: Part) -> bool:
@@ -106,5 +113,7 @@ def _is_fringe(part: Part, other: Part) -> bool:
     if _has_message(part) or other.size >= other.table.passing.bit_count():
         return True
     telling = [each for each in other.rule if not is_commonplace(each)]
+    if part.size == 1 and {c.factor for c in telling} & {c.factor for c in part.rule}:
+        return True
     missed = [each for each in telling if part.failures & ~part.table.meeting(each)]
     return len(missed) <= 1 < len(telling) and 2 * part.size <= other.size

@@ -17,6 +17,7 @@ from onnx_conformance.reports.faults.conditions import (
     surprise,
 )
 from onnx_conformance.reports.faults.failures import HAS_TYPE, NTH_TYPES, Trial
+from onnx_conformance.reports.faults.symptoms import VIOLATION
 
 _BITS_FOR_A_CONDITION, _BITS_FOR_A_LEVEL = 5.0, 2.0
 _MOST_CONDITIONS, _BEAM = 4, 4
@@ -125,7 +126,9 @@ def common_rule(table: Table) -> Rule:
     units = {trial.unit for trial in table.trials}
 
     def is_worth_saying(each: Condition) -> bool:
-        if each.factor in NTH_TYPES and ABSENT in each.levels:
+        if each.factor == VIOLATION or (each.factor in NTH_TYPES and ABSENT in each.levels):
+            return False
+        if (each.factor, each.relation) == (SIZE, "up to") and each.levels != ("0",):
             return False
         having = (trial.unit for trial in table.trials if each.factor in trial.factors)
         is_foreign = len(units) > 1 and each.accepts(ABSENT) and {*having} != units

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from onnx_conformance.reports.faults.conditions import ABSENT, NEGATIVE, SIZE, Condition, Table
 from onnx_conformance.reports.faults.failures import (
+    HAS_OPERATOR,
     HAS_TYPE,
     NTH_TYPES,
     OPSET,
-    PATTERN,
     TWIN,
     TYPE_OF,
     VERSION,
@@ -24,21 +24,18 @@ _NUMBERED = {VERSION: "version", OPSET: "opset", "input rank": "rank", "input co
 def circumstances_of(members: Sequence[Trial], passes: Sequence[Trial]) -> str:
     """Every word of it is true of every member. Names from the model stand in backticks."""
     symptom, table = members[0].symptom, Table(members, passes)
-    phrases = [_phrase(each, members) for each in common_rule(table) if each.factor != PATTERN]
+    phrases = [_phrase(each, members) for each in common_rule(table)]
     if not members[0].verdict.get("on_twin") and (broken := members[0].factors.get(VIOLATION)):
         phrases = [f"an invalid input ({_words(broken)})"]
     if symptom.blame == "node":
         phrases = ["within a graph, and alone too"]
-    elif symptom.blame == "rewrite":
-        phrases.append(
-            f"rewritten by {' and '.join(symptom.culprits)}" if symptom.culprits else "rewritten"
-        )
-    phrases += filter(None, [symptom.occasion])
     parts = [", ".join(each for each in phrases if not each.startswith(("with ", "without ")))]
     for word in ("with ", "without "):
         if things := [each.removeprefix(word) for each in phrases if each.startswith(word)]:
             parts.append(word + " and ".join(things))
-    return " ".join(parts).strip()
+    rewrite = f"rewritten by {' and '.join(symptom.culprits) or 'the runtime'}"
+    ends = (rewrite if symptom.blame == "rewrite" else "", symptom.occasion)
+    return ", ".join(filter(None, (" ".join(parts).strip(), *ends)))
 
 
 def title_of(subjects: Sequence[str], circumstances: str, has_passes: bool) -> str:
@@ -63,11 +60,10 @@ def _phrase(condition: Condition, members: Sequence[Trial]) -> str:
     is_choice = factor.startswith("case ") and seen != ["yes"]
     if levels in ((ABSENT,), ("yes",)) and not is_choice:
         return _presence(factor, (relation == "is") == (levels == ("yes",)))
-    if factor == SIZE:  # its levels are powers of two, rounded down
+    if factor == SIZE:
         if relation == "from":
             return f"an input of {levels[0]} elements or more"
-        bound = 2 * int(float(levels[0]))
-        return f"no fed input of {bound} elements or more" if bound else "only empty inputs"
+        return "only empty inputs"
     name = _name(factor, members)
     if relation == "negative":
         return f"negative {name}"
@@ -109,6 +105,8 @@ def _name(factor: str, members: Sequence[Trial]) -> str:
         return "" if members and place == 0 else f"a {factor}"
     if factor.startswith(TYPE_OF):
         return f"`{factor.removeprefix(TYPE_OF)}` of type"
+    if factor.startswith(HAS_OPERATOR):
+        return factor.removeprefix(HAS_OPERATOR)
     if factor.startswith("case "):
         return _words(factor.removeprefix("case "))
     if factor.startswith("output "):

@@ -178,3 +178,19 @@ def test_operators_that_are_wrong_on_all_but_empty_inputs_are_not_one_fault():
 
     ops = ("Sin", "Cos", "Erf", "Abs", "Neg")
     assert len(titles(*(each for op in ops for each in results(op)))) == len(ops)
+
+
+def test_chains_that_share_an_operator_are_one_fault():
+    ops = ("Abs", "Exp", "Neg", "Relu", "Shape", "Sqrt", "Tanh")
+    results = [
+        record(
+            f"graph/chain-{a}-{b}",
+            "crash" if "Shape" in (a, b) else "pass",
+            op="+".join(sorted({a, b})),
+            factors={"case graph pattern": f"chain-{a}-{b}".lower()},
+        )
+        for a in ops
+        for b in ops
+    ]
+    [title] = titles(*results)
+    assert title.endswith("and 9 more: with Shape")
