@@ -117,7 +117,7 @@ def _attribute_level(attribute: onnx.AttributeProto) -> str:
         case onnx.AttributeProto.FLOAT:
             return f"{attribute.f:g}"
         case onnx.AttributeProto.STRING:
-            return to_text(attribute.s)[:_LONGEST_LEVEL]
+            return to_text(attribute.s)[:_LONGEST_LEVEL] or '""'
         case onnx.AttributeProto.INTS if len(attribute.ints) <= _LONGEST_LIST:
             return _list_level(attribute.ints)
     return "given"
