@@ -237,6 +237,7 @@ class _Disturber:
                 flips.flip(graph, index, scope, nudges)
             may_miss = trial.is_forced and op not in _CORRECTLY_ROUNDED
             may_miss = may_miss and any(_has_fractions(scope[x]) for x in graph.reads(index)[:1])
+            may_miss |= op.endswith("Normalization")  # two values give 1 and -1, but not exactly
             for name, budget in budgets.items():
                 if budget is not None and (x := np.asarray(scope[name])).shape == budget.each.shape:
                     scope[name] = self._disturbed(x, budget, may_miss)

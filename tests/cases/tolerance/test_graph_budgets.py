@@ -26,6 +26,13 @@ def test_a_graph_allows_the_rounding_of_its_nodes_and_no_more():
     assert status_of(case, np.tanh(x @ w * 1.01)) == "mismatch"
 
 
+def test_a_normalisation_that_gives_whole_numbers_may_still_round():
+    graph = "(float[2] x) => (float[2] y) {n = Neg(x)  y = MeanVarianceNormalization<axes=[0]>(n)}"
+    case = case_of(graph, np.float32([7, 6]))
+    assert status_of(case, np.float32([-1.00001, 1.00001])) == "pass"
+    assert status_of(case, np.float32([-1.01, 1.01])) == "mismatch"
+
+
 def test_a_graph_that_draws_numbers_has_no_reference_case():
     graph = "(float[2] x) => (float[2] y) {r = RandomNormalLike(x)  y = Add(r, x)}"
     with pytest.raises(Unsupported, match="random"):
