@@ -1,6 +1,6 @@
 """Keeps a graph away from values for which the spec decides nothing; see docs/semantics.md."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -49,6 +49,15 @@ def require_decided(
         axes = next((each.ints for each in node.attribute if each.name == "axes"), inputs[1:])
         named = np.ravel(axes) % max(inputs[0].ndim, 1)
         require(len(set(named)) == len(named), "an axis is named twice")
+
+
+def require_ordered_bounds(node: onnx.NodeProto, opset: int, given: Mapping[str, Array]) -> None:
+    """Clip says only from opset 13 what a `min` above its `max` gives."""
+    if node.op_type == "Clip" and opset < 13:
+        bounds = {each.name: each.f for each in node.attribute}
+        named = zip(("min", "max"), node.input[1:], strict=False)
+        bounds |= {end: given[name].max() for end, name in named if name}
+        require(bounds.get("min", -np.inf) <= bounds.get("max", np.inf), "its bounds cross")
 
 
 def _require_whole(op: str, inputs: Sequence[Array], output: Array) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import onnx
 
-from onnx_conformance.cases.generated.graphs.decided import require_decided
+from onnx_conformance.cases.generated.graphs.decided import require_decided, require_ordered_bounds
 from onnx_conformance.cases.models.walking import subgraphs
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.evaluator import Plan
@@ -39,6 +39,7 @@ def _results(node: bytes, opsets: Opsets, frozen: tuple[Frozen, ...]) -> Sequenc
     if all(map(_is_numeric, results)):
         proto = onnx.NodeProto.FromString(node)
         require_decided(proto, [given[name] for name in proto.input if name], results)
+        require_ordered_bounds(proto, dict(opsets)[""], given)
     return results
 
 

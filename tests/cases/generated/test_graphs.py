@@ -1,5 +1,7 @@
 """The patterns, their near misses and the chains."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import pytest
@@ -8,6 +10,7 @@ from backend_runs import run_cases
 from onnx_conformance.cases.generated.graphs.builder import Graph
 from onnx_conformance.cases.generated.graphs.near_misses import Search
 from onnx_conformance.cases.generated.graphs.pattern import all_patterns
+from onnx_conformance.cases.generated.graphs.running import run_node
 from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.cases.selection import entries_around, find_entry, gone
 from onnx_conformance.cases.suites import Query
@@ -70,3 +73,11 @@ def test_only_a_whole_listing_tells_that_a_graph_is_gone():
 def test_no_graph_holds_what_the_spec_leaves_open(op, operands):
     with pytest.raises(InvalidInput):
         Graph("", {}).node(op, *operands)
+
+
+@pytest.mark.parametrize("opset", [10, 12, 13])
+def test_the_bounds_of_clip_cross_only_where_the_spec_says_what_that_gives(opset):
+    values = {"x": np.float32([1]), "low": np.array(3, "f4"), "high": np.array(2, "f4")}
+    text = "y = Clip<min = 3.0, max = 2.0>(x)" if opset < 11 else "y = Clip(x, low, high)"
+    with nullcontext() if opset == 13 else pytest.raises(InvalidInput, match="cross"):
+        assert run_node(onnx.parser.parse_node(text), {"": opset}, values)[0] == 2
