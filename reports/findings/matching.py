@@ -30,9 +30,13 @@ def finding_of(
     finding = next(findings_shown(result, verdict, runtime), None)
     if finding is None:
         return None
-    # A transform's version comes before a `+`, and the name of a build after a `+` or a `-`.
-    version = re.split("[+-]", versions.get(runtime, ""))[0] or "unknown"
+    version = release_of(runtime, versions)
     return finding if version in finding.versions else _in_version(finding, version)
+
+
+def release_of(runtime: str, versions: Mapping[str, str]) -> str:
+    """A transform's version comes before a `+`, and the name of a build after a `+` or a `-`."""
+    return re.split("[+-]", versions.get(runtime, ""))[0] or "unknown"
 
 
 def findings_shown(result: Result, verdict: Verdict, runtime: str) -> Iterator[Finding]:

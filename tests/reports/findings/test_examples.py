@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from commands import read_run, start_pytest
 
-from onnx_conformance.reports.findings.matching import finding_of, findings_shown
+from onnx_conformance.reports.findings.matching import findings_shown, release_of
 from onnx_conformance.reports.findings.records import (
     RUNTIMES,
     TOOLS,
@@ -34,14 +34,12 @@ def assert_each_shows_its_finding(expected, folder):
     assert results.keys() == expected.keys()
     problems = []
     for (backend, case), finding in expected.items():
+        if (release := release_of(backend, run["backends"])) not in (*finding.versions, "unknown"):
+            pytest.skip(f"{finding.id} was not seen in version {release}")
         result = results[backend, case]
         shown = [each.id for each in findings_shown(result, result, backend)]
         if shown != [finding.id] and not (finding.varies and result["status"] not in FAILING):
             problems.append(f"{finding.id}: {case} gives {result['status']}, and shows {shown}")
-    found = (finding_of(each, each, each["backend"], run["backends"]) for each in results.values())
-    versions = {each.run_version for each in found if each} - {"", "unknown"}
-    if versions:
-        pytest.skip(f"the findings were not seen in version {versions.pop()}")
     assert not problems, "\n".join(problems)
 
 
