@@ -156,7 +156,8 @@ def _faults_of(
             counts, key=lambda name: (len(counts) > NAMES_SHOWN and -counts[name], name)
         )
         matched = [finding_of(each.result, each.verdict, runtime, versions) for each in members]
-        yield Fault(runtime, is_oracle, title_of(subjects, words, has_passes), members, matched)
+        title = title_of(subjects, words, members, has_passes)
+        yield Fault(runtime, is_oracle, title, members, matched)
 
 
 def _subject(trial: Trial) -> str:

@@ -17,12 +17,11 @@ from onnx_conformance.reports.faults.conditions import (
     surprise,
 )
 from onnx_conformance.reports.faults.failures import HAS_TYPE, NTH_TYPES, Trial
-from onnx_conformance.reports.faults.symptoms import VIOLATION
 
 _BITS_FOR_A_CONDITION, _BITS_FOR_A_LEVEL = 5.0, 2.0
 _MOST_CONDITIONS, _BEAM = 4, 4
 _SOME_ELEMENTS = 16
-_EXACT = 0.85  # of the cases that a rule takes, the share that fails
+EXACT = 0.85  # of the cases that a rule takes, the share that fails
 
 
 class Part(NamedTuple):
@@ -46,7 +45,7 @@ class Part(NamedTuple):
 
     @property
     def is_exact(self) -> bool:
-        return self.table.share_failing(self.cases) >= _EXACT
+        return self.table.share_failing(self.cases) >= EXACT
 
     @property
     def is_clear(self) -> bool:
@@ -77,22 +76,22 @@ def _parts(table: Table, failures: int, least_share: float) -> Iterator[Part]:
 
 def length(parts: Iterable[Part]) -> float:
     """In bits."""
-    return sum(sum(map(cost, part.rule)) + _surprise_of(part.table, part.cases) for part in parts)
+    return sum(sum(map(cost, part.rule)) + surprise_of(part.table, part.cases) for part in parts)
 
 
 def saving(whole: Part, met: int) -> float:
     """The bits that are saved by knowing which cases meet a condition."""
-    apart = (_surprise_of(whole.table, each) for each in (met, whole.cases & ~met))
-    return _surprise_of(whole.table, whole.cases) - sum(apart)
+    apart = (surprise_of(whole.table, each) for each in (met, whole.cases & ~met))
+    return surprise_of(whole.table, whole.cases) - sum(apart)
 
 
-def _surprise_of(table: Table, cases: int) -> float:
+def surprise_of(table: Table, cases: int) -> float:
     passes = (cases & table.passing).bit_count()
     return surprise(cases.bit_count() - passes, passes)
 
 
 def _best_rule(table: Table, cases: int, least_share: float) -> Part | None:
-    best, shortest, share = None, _surprise_of(table, cases), table.share_failing(cases)
+    best, shortest, share = None, surprise_of(table, cases), table.share_failing(cases)
     beam: list[tuple[float, float, Rule, int]] = [(shortest, 0, (), cases)]
     while beam and len(beam[0][2]) < _MOST_CONDITIONS:
         grown: dict[int, tuple[float, float, Rule, int]] = {}
@@ -101,7 +100,7 @@ def _best_rule(table: Table, cases: int, least_share: float) -> Part | None:
                 for condition, kept in table.conditions(met):
                     if table.share_failing(kept) > share:
                         price = spent + cost(condition)
-                        bits = price + _surprise_of(table, kept) + _surprise_of(table, cases ^ kept)
+                        bits = price + surprise_of(table, kept) + surprise_of(table, cases ^ kept)
                         if kept not in grown or bits < grown[kept][0]:
                             grown[kept] = bits, price, (*rule, condition), kept
         beam = heapq.nsmallest(_BEAM, grown.values())
@@ -118,43 +117,6 @@ def cost(condition: Condition) -> float:
         0 if factor in NTH_TYPES else 2 if factor.startswith(("case ", SIZE, HAS_TYPE)) else 1
     )
     return _BITS_FOR_A_CONDITION + _BITS_FOR_A_LEVEL * more_levels + obscurity / 10
-
-
-def common_rule(table: Table) -> Rule:
-    """What all the failures meet, and few of the passes."""
-    rule: Rule = ()
-    units = {trial.unit for trial in table.trials}
-
-    def is_worth_saying(each: Condition) -> bool:
-        if each.factor == VIOLATION or (each.factor in NTH_TYPES and ABSENT in each.levels):
-            return False
-        if (each.factor, each.relation) == (SIZE, "up to") and each.levels != ("0",):
-            return False
-        having = (trial.unit for trial in table.trials if each.factor in trial.factors)
-        is_foreign = len(units) > 1 and each.accepts(ABSENT) and {*having} != units
-        return not is_foreign and not is_commonplace(each)
-
-    cases, failures = table.all, table.all ^ table.passing
-    while len(rule) < _MOST_CONDITIONS - 1 and (not rule or table.share_failing(cases) < _EXACT):
-        # The first only has to describe them, which takes less evidence than to part them.
-        lengths = [
-            (
-                _surprise_of(table, kept) + cost(each) * (1 if rule else 0.5) * _dullness(each),
-                each,
-                kept,
-            )
-            for each, kept in table.conditions(cases)
-            if kept & failures == failures and is_worth_saying(each)
-        ]
-        if not lengths or (best := min(lengths))[0] >= _surprise_of(table, cases):
-            break
-        rule, cases = (*rule, best[1]), best[2]
-    return rule
-
-
-def _dullness(condition: Condition) -> int:
-    """That something is left at its default is seldom the cause."""
-    return 2 if condition.accepts(ABSENT) else 1
 
 
 def is_general(condition: Condition) -> bool:

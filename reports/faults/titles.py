@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from onnx_conformance.reports.faults.conditions import ABSENT, NEGATIVE, SIZE, Condition, Table
+from onnx_conformance.reports.faults.description import common_rule
 from onnx_conformance.reports.faults.failures import (
     HAS_OPERATOR,
     HAS_TYPE,
@@ -13,7 +14,6 @@ from onnx_conformance.reports.faults.failures import (
     VERSION,
     Trial,
 )
-from onnx_conformance.reports.faults.rules import common_rule
 from onnx_conformance.reports.faults.symptoms import VIOLATION
 
 NAMES_SHOWN = 5
@@ -38,8 +38,14 @@ def circumstances_of(members: Sequence[Trial], passes: Sequence[Trial]) -> str:
     return ", ".join(filter(None, (" ".join(parts).strip(), *ends)))
 
 
-def title_of(subjects: Sequence[str], circumstances: str, has_passes: bool) -> str:
-    otherwise = "some cases, by no clear rule" if has_passes else "no case passes"
+def title_of(
+    subjects: Sequence[str], circumstances: str, members: Sequence[Trial], has_passes: bool
+) -> str:
+    otherwise = "no case passes"
+    if has_passes and len(members) == 1:
+        otherwise = f"only in {members[0].result['case'].rpartition('/')[2]}"
+    elif has_passes:
+        otherwise = "some cases, by no clear rule"
     return f"{_listed(subjects)}: {circumstances or otherwise}"
 
 

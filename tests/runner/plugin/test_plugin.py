@@ -72,7 +72,9 @@ def test_nothing_passes_by_being_compared_with_itself(folder, backend, oracle, s
 
 def test_an_oracles_divergence_fails_only_on_request(folder):
     options = ("--backend=ref", "--onnx-oracle=faulty,fault=nan", *FOLDER, "-k", "right")
-    assert "Neg, mismatch in value: cases/right" in run_pytest(folder, *options)
+    output = run_pytest(folder, *options)
+    assert "(oracle) has 1 distinct fault" in output
+    assert "mismatch in value; 1 case, such as cases/right" in output
     assert by_name(folder / "out")["right"]["alone"] == "oracle"
     run_pytest(folder, *options, "--onnx-strict-oracle", code=1)
 
