@@ -12,7 +12,7 @@ from onnx_conformance.reports.faults.failures import OPSET, VERSION, Trial
 
 Relation: TypeAlias = Literal["is", "is not", "from", "up to", "negative"]
 ABSENT = ""  # the level of a factor that a case does not have
-NEGATIVE, SIZE = "negative", "input size"
+NEGATIVE, RANK, SIZE = "negative", "input rank", "input size"
 _NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+][0-9]+)?")
 
 

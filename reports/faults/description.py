@@ -1,6 +1,6 @@
 """Finds the few conditions that best describe a group of failures."""
 
-from onnx_conformance.reports.faults.conditions import ABSENT, SIZE, Condition, Rule, Table
+from onnx_conformance.reports.faults.conditions import ABSENT, RANK, SIZE, Condition, Rule, Table
 from onnx_conformance.reports.faults.failures import NTH_TYPES
 from onnx_conformance.reports.faults.rules import EXACT, cost, is_commonplace, surprise_of
 from onnx_conformance.reports.faults.symptoms import VIOLATION
@@ -17,7 +17,7 @@ def common_rule(table: Table) -> Rule:
         # To describe a group takes less evidence than to part it from others.
         weight = 1 if rule or failures.bit_count() <= _FEW else 0.5
         lengths = [
-            (surprise_of(table, kept) + weight * _cost(each), each, kept)
+            (surprise_of(table, kept) + weight * _cost(each, table), each, kept)
             for each, kept in table.conditions(cases)
             if kept & failures == failures and _is_worth_saying(each, table)
         ]
@@ -27,9 +27,12 @@ def common_rule(table: Table) -> Rule:
     return rule
 
 
-def _cost(condition: Condition) -> float:
-    """That something is left at its default is seldom the cause."""
-    return cost(condition) * (2 if condition.accepts(ABSENT) else 1)
+def _cost(condition: Condition, table: Table) -> float:
+    """A default is seldom the cause. Cases that no generator varied share their shapes by habit."""
+    factor, _, levels = condition
+    is_shape = (factor in (RANK, SIZE) and levels != ("0",)) or levels == ("zeros",)
+    is_habit = is_shape and not any(name.startswith("case ") for name in table.levels)
+    return cost(condition) * (2 if condition.accepts(ABSENT) or is_habit else 1)
 
 
 def _is_worth_saying(condition: Condition, table: Table) -> bool:

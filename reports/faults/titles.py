@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from onnx_conformance.reports.faults.conditions import ABSENT, NEGATIVE, SIZE, Condition, Table
+from onnx_conformance.reports.faults.conditions import (
+    ABSENT,
+    NEGATIVE,
+    RANK,
+    SIZE,
+    Condition,
+    Table,
+)
 from onnx_conformance.reports.faults.description import common_rule
 from onnx_conformance.reports.faults.failures import (
     HAS_OPERATOR,
@@ -18,7 +25,7 @@ from onnx_conformance.reports.faults.symptoms import VIOLATION
 
 NAMES_SHOWN = 5
 _LISTS = {"zeros": "of zeros", "ones": "of ones", "empty": "of length 0", NEGATIVE: "below 0"}
-_NUMBERED = {VERSION: "version", OPSET: "opset", "input rank": "rank", "input count": "input count"}
+_NUMBERED = {VERSION: "version", OPSET: "opset", RANK: "rank", "input count": "input count"}
 
 
 def circumstances_of(members: Sequence[Trial], passes: Sequence[Trial]) -> str:
