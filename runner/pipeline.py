@@ -142,12 +142,13 @@ class Pipeline:
         self._endings.append(Ending(spec.name, text, spec is self.spec))
 
     def _result(self, entry: "Entry", case: "Case", answers: "Answers") -> Result:
-        """A mismatch may be another reading, which only a run of the reference can show."""
+        """ONNX may allow a mismatch or an error, which only a run of the reference can show."""
         from onnx_conformance.runner.judging.result import result_of
 
         result = result_of(entry, case, answers, self.precision)
         was_asked = case.expectation.is_tractable or any(spec.is_reference for spec, _ in answers)
-        if result["status"] == "mismatch" and not was_asked and self._vetting.is_tractable(case):
+        may_be_allowed = result["status"] in ("mismatch", "error")
+        if may_be_allowed and not was_asked and self._vetting.is_tractable(case):
             return result_of(entry, case.judged_with(is_tractable=True), answers, self.precision)
         return result
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from onnx_conformance.kernels.registry import KernelDef, Registry, builtin_registry
-from onnx_conformance.kernels.schema import Schema
+from onnx_conformance.kernels.schema import ML, Schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ Run: TypeAlias = Callable[[Call], Any]  # the built-in kernel
 
 
 class Overlay(Registry):
-    """It changes nothing until a subclass does. `ops` are of the default domain."""
+    """It changes nothing until a subclass does. `ops` are of the default domain or ai.onnx.ml."""
 
     def __init__(self, ops: Collection[str]) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class Overlay(Registry):
         return run(call)
 
     def covers(self, schema: Schema) -> bool:
-        return not schema.domain and schema.op in self._ops
+        return schema.domain in ("", ML) and schema.op in self._ops
 
     def candidates(self, schema: Schema) -> list[KernelDef]:
         kernels = builtin_registry().candidates(schema)

@@ -6,6 +6,7 @@ A reading gives None for a call in which its situation does not arise. docs/sema
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -15,7 +16,7 @@ from onnx_conformance.cases.models.overlay import Call, Run
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.ops.activations import elu
 from onnx_conformance.kernels.ops.casts import convert
-from onnx_conformance.kernels.ops.resize import CROP, Scaling, scalings_of
+from onnx_conformance.kernels.ops.resize import CROP, Scaling, resize, scalings_of
 from onnx_conformance.kernels.ops.windows import extent, sliding_windows, split_padding
 from onnx_conformance.kernels.rounding import round_to, widen
 
@@ -257,6 +258,17 @@ def _overhang_as_padding(call: Call) -> Call | None:
     return call.having(pads=(*(axis.before for axis in axes), *ends), auto_pad="NOTSET")
 
 
+@_answering("MaxPool", reason="storage_order=1 makes the batch and the channels column-major too")
+def _all_column_major(call: Call, run: Run) -> tuple[Array, Array] | None:
+    if not call.attributes.get("storage_order"):
+        return None
+    shape, found = call.inputs[0].shape, run(call.having(storage_order=0))
+    if not isinstance(found, tuple) or len(found) < 2 or math.prod(shape[:2]) < 2:
+        return None
+    places = np.unravel_index(found[1], shape)
+    return found[0], np.asarray(np.ravel_multi_index(places, shape, order="F"))
+
+
 def _transformation(call: Call) -> str | None:
     """None before opset 11."""
     return call.attributes.get("coordinate_transformation_mode")
@@ -322,6 +334,87 @@ def _only_scaled_axes(call: Call) -> Call | None:
         return call.having(coordinate_transformation_mode="asymmetric")
     factors = (x if x is None or not x.size else x[axes] for x in call.inputs[2:])
     return call.having(*call.inputs[:2], *factors, axes=tuple(axes))
+
+
+def _old_resize(call: Call, run: Run, *, mode: str, mapping: str, rounding: str) -> Array | None:
+    """The official case decides `nearest` with whole scales."""
+    x, given = call.inputs[0], call.attributes
+    if call.version > 10 or not given["mode"].endswith(mode):
+        return None
+    listed = given.get("scales") or (1, 1, given.get("height_scale"), given.get("width_scale"))
+    scales = np.array(listed if call.input(1) is None else call.input(1), np.float32)
+    if mode == "nearest" and not (scales % 1).any():
+        return None
+    how: dict[str, Any] = {"coordinate_transformation_mode": mapping, "nearest_mode": rounding}
+    return resize(x, None, scales, mode=mode, extrapolation_value=0, **how)
+
+
+for _mode, _mapping, _rounding in (
+    ("linear", "half_pixel", "floor"),
+    ("linear", "align_corners", "floor"),
+    ("nearest", "half_pixel", "round_prefer_ceil"),
+    ("nearest", "asymmetric", "floor"),
+):
+    _answering("Resize", "Upsample", reason=f"{_mode} resizing before opset 11 is {_mapping}")(
+        partial(_old_resize, mode=_mode, mapping=_mapping, rounding=_rounding)
+    )
+
+
+@_restating("Pad", reason="Pad-1 lists both pads of each axis together, as in its example")
+def _paddings_by_axis(call: Call) -> Call | None:
+    given = tuple(call.attributes.get("paddings", ()))
+    return call.having(paddings=other) if (other := given[::2] + given[1::2]) != given else None
+
+
+@_restating("Squeeze", reason="Squeeze takes an empty list of axes for an omitted one")
+def _squeeze_all(call: Call) -> Call | None:
+    x, axes = call.inputs[0], call.attributes.get("axes", call.input(1))
+    is_open = axes is not None and not np.size(axes) and 1 in x.shape
+    return replace(call, inputs=(x,), attributes={}) if is_open else None
+
+
+@_answering(
+    "BlackmanWindow",
+    "HammingWindow",
+    "HannWindow",
+    reason="a window of integers is rounded to the nearest, as the Cast in its function body may",
+)
+def _rounded_window(call: Call, run: Run) -> Array | None:
+    if not (target := DataType.from_code(call.attributes["output_datatype"])).is_integer:
+        return None
+    return convert(np.rint(run(call.having(output_datatype=DataType.DOUBLE))), target)
+
+
+@_restating("SVMClassifier", "SVMRegressor", reason="an SVM subtracts rho, as LIBSVM does")
+def _rho_subtracted(call: Call) -> Call | None:
+    rho = call.attributes.get("rho", ())
+    return call.having(rho=tuple(-each for each in rho)) if any(rho) else None
+
+
+@_restating(
+    "GRU", "LSTM", "RNN", reason="R is not transposed before opset 7, as in those equations"
+)
+def _untransposed_recurrence(call: Call) -> Call | None:
+    x, w, r, *others = call.inputs
+    if call.version >= 7 or r.ndim != 3 or not r.size or r.shape[1] % r.shape[2]:
+        return None
+    flipped = r.reshape(-1, r.shape[2], r.shape[2]).swapaxes(1, 2).reshape(r.shape)
+    return None if np.array_equal(flipped, r) else call.having(x, w, flipped, *others)
+
+
+@_restating("LSTM", reason="input_forget makes the input gate 1 minus the forget gate")
+def _input_gate_from_forget_gate(call: Call) -> Call | None:
+    """For Sigmoid that is the forget gate with its weights negated."""
+    gates = {name.lower() for name in call.attributes.get("activations", ())[::3]}
+    if not call.attributes["input_forget"] or gates - {"sigmoid"}:
+        return None
+    inputs = list(call.inputs)
+    for position, count in ((1, 4), (2, 4), (3, 8), (7, 3)):  # W, R, B and P, each in the order iof
+        if (weights := call.input(position)) is not None:
+            parts = np.array_split(weights, count, axis=1)
+            parts[::4] = [-each for each in parts[2::4]]
+            inputs[position] = np.concatenate(parts, axis=1)
+    return call.having(*inputs)
 
 
 @_restating(

@@ -17,7 +17,7 @@ from onnx_conformance.cases.tolerance.contested_rules import READINGS, Reading
 from onnx_conformance.cases.tolerance.propagation import least_budgets, own_budgets
 from onnx_conformance.cases.tolerance.widening import widenings_of, with_budgets
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
-from onnx_conformance.kernels.schema import canonical_domain
+from onnx_conformance.kernels.schema import ML, canonical_domain
 from onnx_conformance.kernels.values import to_value
 
 _MOST_COMBINATIONS = 32  # of the readings that one model meets; each takes a run of the reference
@@ -57,7 +57,7 @@ class _Following(Overlay):
 
 
 def _readings_in(model: onnx.ModelProto) -> list[Reading]:
-    ops = {node.op_type for node in nodes_of(model) if not canonical_domain(node.domain)}
+    ops = {node.op_type for node in nodes_of(model) if canonical_domain(node.domain) in ("", ML)}
     return [reading for reading in READINGS if not ops.isdisjoint(reading.ops)]
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias, cast
 
 from onnx_conformance.cases.case import Case, Precision
 from onnx_conformance.cases.tolerance.function_bodies import op_with_failing_body
+from onnx_conformance.cases.tolerance.open_calls import excuse_for_error
 from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Verdict
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
@@ -137,9 +138,8 @@ def _unjudged(case: Case, answer: Answer) -> JudgedAnswer:
         message = "it ran, but there is no independent value to compare with"
         return _labelled(JudgedAnswer(answer, {"status": "unsupported", "message": message}, case))
     verdict = Verdict(status=answer.status, message=answer.message)
-    if op := _op_that_onnx_fails(case, answer):
-        message = f"ONNX's own function body of {op} cannot run this case either: {answer.message}"
-        verdict = Verdict(status="disputed", message=message)
+    if excuse := _excuse(case, answer):
+        verdict = Verdict(status="disputed", message=f"{excuse}: {answer.message}")
     if answer.signal:
         verdict["signal"] = answer.signal
     if answer.last_output:
@@ -147,10 +147,14 @@ def _unjudged(case: Case, answer: Answer) -> JudgedAnswer:
     return _labelled(JudgedAnswer(answer, verdict, case))
 
 
-def _op_that_onnx_fails(case: Case, answer: NoOutputs) -> str | None:
+def _excuse(case: Case, answer: NoOutputs) -> str | None:
     is_runtimes_error = answer.status == "error" and not answer.is_transforms
     can_tell = case.expectation.is_tractable and not case.twin
-    return op_with_failing_body(case) if is_runtimes_error and can_tell else None
+    if not (is_runtimes_error and can_tell):
+        return None
+    if op := op_with_failing_body(case):
+        return f"ONNX's own function body of {op} cannot run this case either"
+    return excuse_for_error(case)
 
 
 def _labelled(judged: JudgedAnswer) -> JudgedAnswer:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from onnx_conformance.cases.case import BrokenProperty, Case, DataSet, Precision
 from onnx_conformance.cases.tolerance.blindness import blind_outputs
+from onnx_conformance.cases.tolerance.open_calls import settled
 from onnx_conformance.cases.tolerance.open_outputs import opened
 from onnx_conformance.cases.tolerance.readings import ReadCase, combined_readings, read_cases
 from onnx_conformance.cases.tolerance.widening import outputs_of_open_shape, widenings
@@ -21,6 +22,18 @@ class JudgedData(NamedTuple):
 
 
 def judge_data(
+    case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
+) -> JudgedData:
+    judged = _judged(case, data, outputs, precision)
+    is_excusable = judged.verdict["status"] == "mismatch" and case.expectation.is_tractable
+    if not (is_excusable and (found := settled(case, data, outputs))):
+        return judged
+    reason, answers = found
+    again = _judged(case, data, answers, precision)
+    return judged if again.verdict["status"] == "mismatch" else _disputed(again, reason)
+
+
+def _judged(
     case: Case, data: DataSet, outputs: Sequence[Value], precision: Precision | None
 ) -> JudgedData:
     judged = _by_values(case, data, outputs, precision)

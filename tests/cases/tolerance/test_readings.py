@@ -23,7 +23,7 @@ from onnx_conformance.runner.judging.judge import judge_answer
 
 def case_of(op_at_opset, inputs, outputs=1, **attributes):
     op, _, opset = op_at_opset.partition("-")
-    call = NodeCall(op, int(opset), inputs, attributes)
+    call = NodeCall(op, int(opset), inputs, attributes, "" if onnx.defs.has(op) else "ai.onnx.ml")
     return reference_case(call.model([UNDECLARED] * outputs), call.feeds())
 
 
@@ -102,6 +102,72 @@ OTHER_READINGS = {
         lambda: case_of("CastLike-21", [f32([1.75, -0.5, 2.5]), i32([0])]),
         i32([2, -1, 3]),
         [i32([2, 0, 3])],
+    ),
+    "linear resizing before opset 11 is half_pixel": (
+        lambda: case_of("Upsample-9", [f32([0, 12]), f32([2])], mode="linear"),
+        f32([0, 3, 9, 12]),
+        [f32([0, 3, 12, 12])],
+    ),
+    "is align_corners": (
+        lambda: case_of("Upsample-7", [f32([0, 12])], scales=[2.0], mode="linear"),
+        f32([0, 4, 8, 12]),
+        [f32([0, 4, 9, 12])],
+    ),
+    "nearest resizing before opset 11 is half_pixel": (
+        lambda: case_of("Resize-10", [RAMP, f32([0.4])]),
+        f32([10, 30]),
+        [f32([10, 20])],
+    ),
+    "is asymmetric": (
+        lambda: case_of("Resize-10", [RAMP, f32([0.4])]),
+        f32([0, 20]),
+        [f32([0, 10])],
+    ),
+    "column-major too": (
+        lambda: case_of(
+            "MaxPool-12", [f32([[[1, 2], [4, 3]]])], 2, kernel_shape=[2], storage_order=1
+        ),
+        (f32([[[2], [4]]]), i64([[[2], [1]]])),
+        [(f32([[[2], [4]]]), i64([[[2], [2]]]))],
+    ),
+    "Pad-1 lists": (
+        lambda: case_of("Pad-1", [f32([[1]])], paddings=[0, 0, 1, 0]),
+        f32([[0, 1]]),
+        [f32([[1, 0]])],
+    ),
+    "empty list of axes": (
+        lambda: case_of("Squeeze-13", [row([1, 2]), i64([])]),
+        f32([1, 2]),
+        [f32([[1, 2]])],
+    ),
+    "window of integers": (
+        lambda: case_of("HannWindow-17", [i64(5)], output_datatype=6),
+        i32([0, 0, 1, 1, 0]),
+        [i32([0, 0, 1, 0, 0])],
+    ),
+    "subtracts rho": (
+        lambda: case_of("SVMRegressor-1", [f32([[1], [2]])], coefficients=[2.0], rho=[1.0]),
+        f32([[1], [3]]),
+        [f32([[1], [5]])],
+    ),
+    "R is not transposed": (
+        lambda: case_of(
+            "RNN-1",
+            [row([0]), f32([[[0], [0]]]), f32([[[0, 1], [0, 0]]]), None, None, row([1, 2])],
+            hidden_size=2,
+        ),
+        np.tanh(f32([[[[0, 1]]]])),
+        [np.tanh(f32([[[[2, 1]]]]))],
+    ),
+    "1 minus the forget gate": (
+        lambda: case_of(
+            "LSTM-14",
+            [LSTM[0], f32([[[1], [0], [2], [1]]]), *LSTM[2:]],
+            hidden_size=1,
+            input_forget=1,
+        ),
+        f32([[[[np.tanh(3 * sigmoid(2) + sigmoid(-2) * np.tanh(1)) / 2]]]]),
+        [f32([[[[np.tanh(3 * sigmoid(2) + sigmoid(1) * np.tanh(1)) / 2]]]])],
     ),
     "length of Range": (
         lambda: case_of("Range-11", [f32(0), f32(0.3), f32(0.1)]),
@@ -220,9 +286,10 @@ def test_another_reading_is_disputed_as_a_whole(words):
     build, other, wrong = OTHER_READINGS[words]
     case = build()
     assert status_of(case, *expected(case)) == "pass"
-    verdict = verdict_on(case, other)
+    other, *wrong = (each if isinstance(each, tuple) else (each,) for each in (other, *wrong))
+    verdict = verdict_on(case, *other)
     assert verdict["status"] == "disputed" and words in verdict["message"]
-    assert {status_of(case, each) for each in wrong} == {"mismatch"}
+    assert {status_of(case, *each) for each in wrong} == {"mismatch"}
 
 
 def test_an_error_is_disputed_only_where_the_function_body_fails_too():
