@@ -27,6 +27,7 @@ from onnx_conformance.reports.results import (
     FAILING,
     STATUSES,
     DifferenceKind,
+    Result,
     Run,
     Status,
 )
@@ -70,7 +71,11 @@ class Fault:
 
     @property
     def who(self) -> str:
-        return f"{self.runtime} (oracle)" if self.is_oracle else self.runtime
+        if self.is_oracle:
+            return f"{self.runtime} (oracle)"
+        if all(_is_standoff(each.result) for each in self.members):
+            return f"{self.runtime} or {self.members[0].result['oracle']['name']}"
+        return self.runtime
 
     @property
     def outlier(self) -> str:
@@ -155,9 +160,21 @@ def _faults_of(
         subjects = sorted(
             counts, key=lambda name: (len(counts) > NAMES_SHOWN and -counts[name], name)
         )
-        matched = [finding_of(each.result, each.verdict, runtime, versions) for each in members]
+        matched = [_finding(each, runtime, versions) for each in members]
         title = title_of(subjects, words, members, has_passes)
         yield Fault(runtime, is_oracle, title, members, matched)
+
+
+def _is_standoff(result: Result) -> bool:
+    """The two differ from each other, and nothing else tells which of them is right."""
+    return is_shared_failure(result) and result["status"] == "mismatch" and "alone" not in result
+
+
+def _finding(trial: Trial, runtime: str, versions: Mapping[str, str]) -> Finding | None:
+    result = trial.result
+    if (own := finding_of(result, trial.verdict, runtime, versions)) or not _is_standoff(result):
+        return own
+    return finding_of(result, result["oracle"], result["oracle"]["name"], versions)
 
 
 def _subject(trial: Trial) -> str:

@@ -128,7 +128,11 @@ def test_slight_misses_come_below_everything_else():
             {"oracle": oracle("mismatch"), "alone": "expected"},
             [("b", "the stored value stands alone")],
         ),
-        ("mismatch", {"oracle": oracle("mismatch")}, [("b", "two disagree, no third opinion")]),
+        (
+            "mismatch",
+            {"oracle": oracle("mismatch")},
+            [("b or o", "two disagree, no third opinion")],
+        ),
         (
             "error",
             {"oracle": oracle("crash")},
