@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onnx_conformance.cases.case import Case, DataSet
-from onnx_conformance.cases.models.graph import Part
+from onnx_conformance.cases.models.graph import ModelGraph
 from onnx_conformance.cases.tolerance.open_elements import Mask
 from onnx_conformance.cases.tolerance.propagation import node_in
 from onnx_conformance.cases.tolerance.situations import Freedom, Situation, situations
@@ -35,8 +35,10 @@ def situations_met(case: Case, data: DataSet) -> Iterator[Met]:
     if not own or canonical_domain(proto.domain) not in ("", ML):
         return
     with suppress(InvalidInput, Unsupported):
-        part = Part.whole(case.model, data.inputs)
-        node = node_in(part.graph, index, part.values_around(index))
+        graph = ModelGraph(case.model)
+        around = [*graph.reads(index), *graph.writes(index)]
+        scope = graph.evaluate(range(len(nodes)), graph.bind(data.inputs), around)
+        node = node_in(graph, index, scope)
         for each in own:
             with np.errstate(all="ignore"):
                 found = each.find(node)

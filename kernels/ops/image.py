@@ -10,7 +10,7 @@ from onnx_conformance.kernels.registry import kernel
 from onnx_conformance.kernels.rules import require_rank
 
 # Only the spec's formats: some of Pillow's other decoders start external programs.
-_FORMATS = ("BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM")
+FORMATS = ("BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM")
 
 
 @kernel("ImageDecoder", pixel_format=("RGB", "BGR", "Grayscale"))
@@ -20,7 +20,7 @@ def image_decoder(encoded_stream: Array, *, pixel_format: str) -> Array:
     require_rank(encoded_stream, 1, "encoded_stream")
     is_gray = pixel_format == "Grayscale"
     try:
-        image: Image.Image = Image.open(io.BytesIO(encoded_stream.tobytes()), formats=_FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(encoded_stream.tobytes()), formats=FORMATS)
         if image.mode.startswith("I"):  # 16-bit gray, which `convert` would clip and not scale
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         image.info.pop("transparency", None)

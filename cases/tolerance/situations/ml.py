@@ -13,6 +13,7 @@ from onnx_conformance.cases.tolerance.rules import Node
 from onnx_conformance.cases.tolerance.situations import Freedom, situation
 from onnx_conformance.cases.tolerance.situations.tensors import is_cast_open
 from onnx_conformance.kernels.datatypes import Array
+from onnx_conformance.kernels.ops.image import FORMATS
 
 _CLASSIFIERS = "LinearClassifier SVMClassifier TreeEnsembleClassifier"
 _MODELS = f"{_CLASSIFIERS} LinearRegressor SVMRegressor TreeEnsemble TreeEnsembleRegressor"
@@ -276,14 +277,17 @@ def _undecodable(node: Node) -> Mask:
     return not node.outputs[0].size
 
 
-@situation("ImageDecoder", "Transparency; 16-bit gray", "Drops it; the high byte", Freedom.VALUES)
+@situation(
+    "ImageDecoder", "Transparency; 16 bits in a channel", "Drops it; the high byte", Freedom.VALUES
+)
 def _deep_pixels(node: Node) -> Mask:
     from PIL import Image
 
     if not node.outputs[0].size:
         return False
-    image = Image.open(io.BytesIO(node.inputs[0].tobytes()))
-    return image.mode.startswith("I") or np.asarray(image.convert("RGBA"))[..., 3:] < 255
+    image = Image.open(io.BytesIO(node.inputs[0].tobytes()), formats=FORMATS)
+    is_deep = image.mode.startswith("I") or any(";16" in str(tile.args) for tile in image.tile)
+    return is_deep or np.asarray(image.convert("RGBA"))[..., 3:] < 255
 
 
 @situation("STFT", "A signal of rank 2", "A real signal", Freedom.ERROR)
@@ -303,14 +307,15 @@ def _window_of_one(node: Node) -> Mask:
 
 @situation(
     "NonMaxSuppression",
-    "A score of NaN, or two boxes without area",
+    "A score of NaN, or two selected boxes without area",
     "Ranks it last; they do not overlap",
     Freedom.ANSWER,
 )
 def _unranked_boxes(node: Node) -> Mask:
     boxes, scores = node.inputs[:2]
     sides = boxes[..., 2:] - (0 if node.attributes["center_point_box"] else boxes[..., :2])
-    return bool(np.isnan(scores).any() or ((sides == 0).any(-1).sum(-1) > 1).any())
+    flat = [(i, category) for i, category, box in node.outputs[0] if not sides[i, box].all()]
+    return bool(np.isnan(scores).any() or _repeated(flat))
 
 
 @situation(

@@ -318,6 +318,12 @@ def test_a_situation_waives_what_is_open_and_no_more(name):
     assert status_of(case, *(np.zeros(x.shape, "u2") for x in own)) == "mismatch"
 
 
+def test_boxes_without_area_are_open_only_if_two_are_selected():
+    boxes = f32([[[0, 0, 1, 1], [2, 2, 2, 3], [4, 4, 4, 5]]])
+    both, one, _ = pair("NonMaxSuppression-11", [boxes, -ramp(1, 1, 3), i64([3])], {2: i64([2])})()
+    assert [status_of(x, outputs_of(x)[0][:-1]) for x in (both, one)] == ["disputed", "mismatch"]
+
+
 def test_each_pair_has_its_situation():
     assert PAIRS.keys() == SITUATIONS.keys()
     assert len(SITUATIONS) == len(situations())

@@ -1,5 +1,6 @@
 """A runtime that follows another reading fails nowhere, and one that follows none still does."""
 
+import numpy as np
 import onnx.parser
 from commands import by_name, read_run, run_command, run_pytest
 from onnx import numpy_helper
@@ -17,6 +18,34 @@ class Fused:
 def prepare(model, device):
     return Fused() if len(model.graph.node) > 1 else backend.prepare(model)
 """
+
+
+REFUSES_CONCAT = """
+from onnx_conformance.kernels import backend
+
+def prepare(model, device):
+    if any(node.op_type == "Concat" for node in model.graph.node):
+        raise RuntimeError("bad axis")
+    return backend.prepare(model)
+"""
+
+
+def test_an_error_in_an_open_call_is_disputed_in_a_folder_and_in_locate(tmp_path):
+    (tmp_path / "strict.py").write_text(REFUSES_CONCAT)
+    for opset in (10, 11):
+        (data := tmp_path / f"cases/at_{opset}/test_data_set_0").mkdir(parents=True)
+        text = f"""<ir_version: 6, opset_import: ["": {opset}]>
+            g (float[1] x) => (float[2] y) {{ y = Concat<axis = -1>(x, x) }}"""
+        onnx.save(onnx.parser.parse_model(text), data.parent / "model.onnx")
+        for name, size in (("input_0.pb", 1), ("output_0.pb", 2)):
+            onnx.save_tensor(numpy_helper.from_array(np.ones(size, "f4")), data / name)
+    options = ("--backend=strict", "--onnx-cases=cases", "--onnx-oracle=none", "--onnx-report=out")
+    run_pytest(tmp_path, *options, code=1)
+    results = by_name(tmp_path / "out")
+    assert [results[name]["status"] for name in ("at_10", "at_11")] == ["disputed", "error"]
+    model = "cases/at_10/model.onnx"
+    output = run_command(tmp_path, "locate", model, "--backend=strict", "--output=located")
+    assert "disputed: Concat: ONNX leaves this open" in output
 
 
 def test_an_export_is_disputed_like_its_suite(tmp_path):
