@@ -223,6 +223,28 @@ def _window_in_end_padding(call: Call) -> Call | None:
 
 
 @_restating(
+    "Conv",
+    "ConvTranspose",
+    "LpPool",
+    reason="SAME padding keeps the size whatever the stride, as the text says before opset 11",
+)
+def _same_size(call: Call) -> Call | None:
+    given, sizes = call.attributes, call.inputs[0].shape[2:]
+    is_strided = given["auto_pad"].startswith("SAME") and max(given.get("strides") or [1]) > 1
+    if call.version >= 11 or not is_strided or given.get("output_shape") or 0 in sizes:
+        return None
+    if call.op == "ConvTranspose":
+        return call.having(output_shape=sizes)
+    taps = given.get("kernel_shape") or call.inputs[1].shape[2:]
+    totals = (
+        (axis.size - 1) * (axis.stride - 1) + extent(axis.taps, axis.dilation) - 1
+        for axis in sliding_windows(sizes, **_geometry(call) | {"kernel_shape": taps}).axes
+    )
+    pairs = (split_padding(each, odd_at_end=given["auto_pad"] == "SAME_UPPER") for each in totals)
+    return call.having(pads=tuple(chain(*zip(*pairs, strict=True))), auto_pad="NOTSET")
+
+
+@_restating(
     "AveragePool", reason="SAME padding rounds the length down, as in AveragePool-11's text"
 )
 def _same_rounded_down(call: Call) -> Call | None:

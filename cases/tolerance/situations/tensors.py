@@ -106,6 +106,13 @@ def _nan_without_a_code(node: Node) -> Mask:
     return target.is_float and target.is_sub_byte and np.isnan(node.inputs[0].astype(np.float64))
 
 
+@situation("Cast CastLike", "A value beyond the range of float6", "Saturates", Freedom.VALUES)
+def _beyond_float6(node: Node) -> Mask:
+    if (target := DataType.of(np.asarray(node.results[0]))).bits != 6:
+        return False
+    return np.asarray(np.abs(node.inputs[0].astype(np.float64)) > float(target.float_info.max))
+
+
 @situation("Cast CastLike", "A boolean to string", "`1` and `0`", Freedom.VALUES)
 def _boolean_as_text(node: Node) -> Mask:
     return bool(node.inputs[0].dtype == bool and node.outputs[0].dtype == object)
@@ -330,3 +337,13 @@ def _past_the_row(node: Node) -> Masks:
         i >= _state_count(node) and y is not None and (lengths <= np.indices(y.shape)[1].T).T
         for i, y in enumerate(node.outputs)
     ]
+
+
+@situation(
+    "Scan", "In opset 8, a short row in reverse", "Starts at its own last element", Freedom.VALUES
+)
+def _short_row_in_reverse(node: Node) -> Masks:
+    if node.inputs[0] is None or not any(node.attributes.get("directions", ())):
+        return False
+    is_short = node.inputs[0] < node.inputs[-1].shape[1]
+    return [y is not None and is_short.reshape(-1, *[1] * (y.ndim - 1)) for y in node.outputs]

@@ -130,6 +130,11 @@ OTHER_READINGS = {
         (f32([[[2], [4]]]), i64([[[2], [1]]])),
         [(f32([[[2], [4]]]), i64([[[2], [2]]]))],
     ),
+    "whatever the stride": (
+        lambda: case_of("Conv-10", [row([1, 2, 3]), row([1])], auto_pad="SAME_UPPER", strides=[2]),
+        row([0, 2, 0]),
+        [row([1, 2, 3])],
+    ),
     "Pad-1 lists": (
         lambda: case_of("Pad-1", [f32([[1]])], paddings=[0, 0, 1, 0]),
         f32([[0, 1]]),

@@ -64,6 +64,7 @@ def loop_body(results, counter="int64", y="float[1]"):
 ONE = "d = Identity(c) y = Constant<value = float[1] {1}>()"
 ECHO = "y = Cast<to = 1>(c) d = "
 SCAN = onnx.parser.parse_graph("b (float x) => (float y) { y = Neg(x) }")
+TOTAL = onnx.parser.parse_graph("b (float s, float x) => (float t) { t = Add(s, x) }")
 E8M0 = ones(2, dtype=DataType.FLOAT8E8M0.dtype)
 V, M, IMAGE, PAIR = ramp(2), ramp(2, 2), ramp(1, 1, 2, 2), ramp(1, 1, 2)
 WORDS, YES, BYTE = text([["a", "b"], ["c", "d"]]), np.array(True), np.uint8(0)
@@ -101,6 +102,8 @@ PAIRS = {
     "old_slope": pair("PRelu-6", [M, ones(2, 1)], {1: V}),
     "negative_power_of_two": pair("Cast-24", [f32([-2, 2])], {0: V}, to=24, free=1),
     "nan_without_a_code": pair("Cast-24", [f32([NAN, 1])], {0: V}, to=23, free=1),
+    "beyond_float6": pair(
+        "Cast-28", [f32([-99, 1])], {0: V}, to=int(DataType.FLOAT6E2M3), free=1),
     "boolean_as_text": pair("Cast-21", [np.array([True])], {0: i8([1])}, to=8),
     "text_of_no_integer": pair(
         "Cast-21", [text(["2.5", "300", "-2"])], {0: text(["2", "3", "-2"])}, to=3, free=2),
@@ -133,6 +136,9 @@ PAIRS = {
         "Loop-16", [i64(0), YES], {"body": loop_body(ONE)}, body=loop_body(ONE, y="float[n]")),
     "past_the_row": pair(
         "Scan-8", [i64([1, 2]), M], {0: i64([2, 2])}, body=SCAN, num_scan_inputs=1, free=1),
+    "short_row_in_reverse": pair(
+        "Scan-8", [i64([1, 2]), V, M], {"directions": [0]}, body=TOTAL, num_scan_inputs=1,
+        directions=[1], free=1),
     "infinite_score": pair("Softmax-13", [f32([[INF, 0], [NAN, 0]])], {0: M}, free=2),
     "unweighted_bias": pair("Gemm-13", [M, M, f32([INF, 0])], {2: V}, beta=0.0, free=2),
     "label_of_two_sizes": pair("Einsum-12", [V, ones(1)], {1: V}, equation="i,i->i"),
