@@ -13,7 +13,7 @@ from onnx_conformance.cases.case import Case, DataSet
 from onnx_conformance.cases.models.graph import Part
 from onnx_conformance.cases.models.overlay import Call, Overlay, Run
 from onnx_conformance.cases.models.walking import nodes_of
-from onnx_conformance.cases.tolerance.contested_rules import READINGS, Reading
+from onnx_conformance.cases.tolerance.contested import Reading, all_readings
 from onnx_conformance.cases.tolerance.propagation import least_budgets, own_budgets
 from onnx_conformance.cases.tolerance.widening import widenings_of, with_budgets
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
@@ -58,7 +58,7 @@ class _Following(Overlay):
 
 def _readings_in(model: onnx.ModelProto) -> list[Reading]:
     ops = {node.op_type for node in nodes_of(model) if canonical_domain(node.domain) in ("", ML)}
-    return [reading for reading in READINGS if not ops.isdisjoint(reading.ops)]
+    return [reading for reading in all_readings() if not ops.isdisjoint(reading.ops)]
 
 
 def combined_readings(case: Case, data: DataSet) -> list[tuple[Reading, ...]]:

@@ -11,7 +11,7 @@ from onnx_conformance.cases.models.building import NodeCall, as_value, model_of
 from onnx_conformance.cases.models.reference import run_reference
 from onnx_conformance.cases.selection import find_entry, listed
 from onnx_conformance.cases.suites import Query
-from onnx_conformance.cases.tolerance.contested_rules import READINGS
+from onnx_conformance.cases.tolerance.contested import all_readings
 from onnx_conformance.cases.tolerance.open_elements import OPENINGS
 from onnx_conformance.cases.tolerance.open_outputs import has_open_elements
 from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
@@ -283,7 +283,7 @@ OTHER_READINGS = {
 
 
 def test_every_reading_is_tried():
-    assert all(any(words in each.reason for words in OTHER_READINGS) for each in READINGS)
+    assert all(any(words in each.reason for words in OTHER_READINGS) for each in all_readings())
 
 
 @pytest.mark.parametrize("words", OTHER_READINGS)
