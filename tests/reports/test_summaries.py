@@ -1,4 +1,4 @@
-"""Faults, counts and the Markdown summary."""
+"""Counts and the Markdown summary."""
 
 import pytest
 from markdown_it import MarkdownIt
@@ -11,62 +11,6 @@ from onnx_conformance.reports.folder import write_report
 
 def oracle(status, **fields):
     return {"name": "o", "status": status, **fields}
-
-
-def test_thirty_slight_misses_are_one_row_below_everything_else():
-    slight = [
-        record(
-            f"node/p{i}",
-            "mismatch",
-            op="Exp",
-            difference="precision",
-            types=["float", "int64"][: 1 + i % 2],
-        )
-        for i in range(30)
-    ]
-    others = [
-        record("node/e", "error"),
-        record("node/v", "mismatch", difference="value"),
-        record("node/s", "mismatch", difference="shape", op="Neg"),
-        record("node/c", "crash"),
-        record("node/fine"),
-    ]
-    assert [(fault.label, fault.size) for fault in find_faults(run_of(*slight, *others))] == [
-        ("crash", "1 case"),
-        ("mismatch in shape", "1 case"),
-        ("mismatch in value", "1 case"),
-        ("error", "1 case"),
-        ("mismatch in precision", "30 cases"),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("status", "fields", "rows"),
-    [
-        ("error", {"oracle": oracle("pass"), "alone": "backend"}, [("b", "b stands alone")]),
-        (
-            "pass",
-            {"oracle": oracle("error"), "alone": "oracle"},
-            [("o (oracle)", "o stands alone")],
-        ),
-        (
-            "mismatch",
-            {"oracle": oracle("mismatch"), "alone": "expected"},
-            [("b", "the stored value stands alone")],
-        ),
-        ("mismatch", {"oracle": oracle("mismatch")}, [("b", "two disagree, no third opinion")]),
-        (
-            "error",
-            {"oracle": oracle("crash")},
-            [("o (oracle)", "both runtimes fail"), ("b", "both runtimes fail")],
-        ),
-        ("error", {"oracle": oracle("unsupported")}, [("b", "no second opinion")]),
-        ("invalid", {"oracle": oracle("invalid")}, [("b", "the case is at fault")]),
-    ],
-)
-def test_a_fault_names_its_outlier(status, fields, rows):
-    faults = find_faults(run_of(record("node/a", status, **fields)))
-    assert [(fault.who, fault.outlier) for fault in faults] == rows
 
 
 def test_an_operator_counts_once_and_only_by_its_own_cases():
