@@ -7,6 +7,7 @@ from functools import partial
 from itertools import combinations, islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 
 from onnx_conformance.cases.case import Case, DataSet
@@ -38,6 +39,7 @@ class _Following(Overlay):
         self._readings, self._watched = readings, watched
         self.noted = set[Reading]()
 
+    @np.errstate(all="ignore")  # it is also asked outside a run
     def restated(self, call: Call) -> Call:
         for reading in self._readings:
             call = (reading.restate(call) if call.op in reading.ops else None) or call

@@ -45,7 +45,7 @@ def is_number(level: str) -> bool:
 
 
 class Table:
-    """The cases of one unit. Failures come first, so that a few of them make a small number."""
+    """Cases to tell apart. Failures come first, so that a few of them make a small number."""
 
     def __init__(self, failures: Sequence[Trial], passes: Sequence[Trial]) -> None:
         self.trials = [*failures, *passes]
@@ -64,6 +64,14 @@ class Table:
             if lacking := self.all ^ sum(levels.values()):
                 levels[ABSENT] |= lacking
         return dict(sorted(factors.items()))
+
+    @cached_property
+    def units(self) -> Sequence[int]:
+        """The cases of each."""
+        units = defaultdict[str, int](int)
+        for position, trial in enumerate(self.trials):
+            units[trial.unit] |= 1 << position
+        return list(units.values())
 
     def meeting(self, *conditions: Condition) -> int:
         cases = self.all

@@ -41,8 +41,8 @@ def _is_worth_saying(condition: Condition, table: Table) -> bool:
         return False
     if factor == SIZE and relation != "from":
         return levels == ("0",)
-    if condition.accepts(ABSENT):  # an operator cannot be said to omit what it never has
-        having = {trial.unit for trial in table.trials if factor in trial.factors}
-        if any(trial.unit not in having for trial in table.trials):
-            return False
-    return not is_commonplace(condition)
+    if is_commonplace(condition):
+        return False
+    # An operator cannot be said to omit what it never has.
+    lacking = table.levels[factor].get(ABSENT, 0) if condition.accepts(ABSENT) else 0
+    return all(cases & ~lacking for cases in table.units)

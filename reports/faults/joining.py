@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 
 from onnx_conformance.reports.faults.conditions import Rule
 from onnx_conformance.reports.faults.failures import Record
@@ -49,7 +49,7 @@ def _one_fault_each(rule: Rule, parts: list[Part], record: Record) -> list[list[
     """Unrelated operators may well have two faults under one rule, unless the rule is rare."""
     units = len({part.table for part in parts})
     is_shared = units >= MANY_UNITS or _has_message(parts[0])
-    if is_shared or units == 1 or units >= _LARGE_SHARE * _reach(rule, record):
+    if is_shared or units == 1 or _is_rare(rule, record, units):
         return [parts]
     return [family for family in _families(parts) if len(family) > 1]
 
@@ -58,12 +58,14 @@ def _has_message(part: Part) -> bool:
     return part.example.symptom.status in ("error", "invalid")
 
 
-def _reach(rule: Rule, record: Record) -> int:
-    """In how many units a case that meets the rule passes."""
-    return sum(
-        any(all(each.holds(trial) for each in rule) for trial in trials)
-        for trials in record.passes.values()
+def _is_rare(rule: Rule, record: Record, failing_units: int) -> bool:
+    """Whether those that fail are a large share of the units that have such a case."""
+    meeting = (
+        unit
+        for unit, trials in record.passes.items()
+        if any(all(each.holds(trial) for each in rule) for trial in trials)
     )
+    return next(islice(meeting, int(failing_units / _LARGE_SHARE), None), None) is None
 
 
 def _families(parts: Iterable[Part]) -> list[list[Part]]:

@@ -1,5 +1,6 @@
 """The half of the plugin that gathers results: in a serial run, or in xdist's controller."""
 
+import gc
 import json
 import shlex
 import signal
@@ -33,6 +34,7 @@ from onnx_conformance.runner.pytest_ids import ID_ROOT
 # The attributes of a test report, and the key of a worker's output, that carry our data.
 RESULT, CONTEXT, PROBLEM = "onnx_result", "onnx_context", "onnx_problem"
 ENDINGS = "onnx_endings"
+_RESULTS_BETWEEN_FREEZES = 512
 # With one of these, pytest collects the cases and runs none.
 _LISTING_OPTIONS = (
     "collectonly",
@@ -126,6 +128,9 @@ class Recorder:
         if text := vars(report).pop(RESULT, None):
             result = json.loads(text)
             self._results[result["case"], result["backend"]] = result
+            if len(self._results) % _RESULTS_BETWEEN_FREEZES == 0:
+                gc.collect()
+                gc.freeze()  # results live to the end, and each full collection would visit them
         if context := vars(report).pop(CONTEXT, None):
             self._context = json.loads(context)
 

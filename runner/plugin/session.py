@@ -17,6 +17,7 @@ from onnx_conformance.runner.backends.spec import BackendError
 from onnx_conformance.runner.baselines.baseline import Baseline
 from onnx_conformance.runner.baselines.gate import Gate, oracle_table
 from onnx_conformance.runner.pipeline import Pipeline
+from onnx_conformance.runner.plugin.capture import capture_in_python
 from onnx_conformance.runner.plugin.recorder import (
     CONTEXT,
     ENDINGS,
@@ -187,6 +188,8 @@ class CaseRunner:
                 recorder.record_empty_shard(self._context)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if session.items and all(item.parent in self._collectors for item in session.items):
+            capture_in_python(self._config)
         if not hasattr(self._config, "workerinput"):  # xdist tells only what comes next
             for item, successor in pairwise(session.items):
                 self.pytest_runtest_protocol(item, successor)

@@ -150,3 +150,12 @@ def test_a_generated_case_is_not_failed_by_an_older_version(tmp_path):
     options = ("--onnx-suite=generated", "--onnx-op=MeanVarianceNormalization", "--onnx-opset=29")
     run_pytest(tmp_path, "--backend=onnxruntime", *options, "--onnx-report=out")
     assert any("lowering" in r.get("message", "") for r in read_run(tmp_path / "out")["results"])
+
+
+def test_output_is_still_captured_with_and_without_a_projects_own_tests(folder):
+    (folder / "conftest.py").write_text("def pytest_runtest_setup():\n    print('from a hook')\n")
+    (folder / "test_own.py").write_text("import os\ndef test_right():\n    os.write(1, b'raw')\n")
+    for own in ([], ["test_own.py"]):
+        output = run_pytest(folder, "--backend=ref", *FOLDER, "-k", "right", *own)
+        assert "from a hook" not in output
+        assert "raw" not in output
