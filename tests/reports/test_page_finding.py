@@ -156,5 +156,6 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit, faulty_report)
     assert page.evaluate(background) != "rgb(255, 255, 255)"
     page.click("text=Light theme")
     page.click("text=1 crash")
+    page.wait_for_function("/crash.*theme=light/.test(location.hash)")
     page.reload()
     assert page.evaluate(background) == "rgb(255, 255, 255)"
