@@ -57,8 +57,14 @@ def test_each_has_a_title_in_plain_words_and_its_smallest_case_first(whole):
     }
     [wide] = (each for title, each in faults.items() if title.endswith("more: float16"))
     assert len(wide.operators) > 10
-    sizes = [int(each.factors["input size"]) for each in wide.members]
-    assert sizes[0] == min(filter(None, sizes)) < max(sizes)
+    inputs = (each.result["evidence"]["inputs"] for each in wide.members)
+    sizes = [sum(each["value"]["tensors"][0]["count"] for each in given) for given in inputs]
+    full = [
+        size
+        for size, each in zip(sizes, wide.members, strict=True)
+        if "an empty input" not in each.factors
+    ]
+    assert sizes[0] == min(full) < max(full)
     assert {each.standing for each in faults.values()} == {"new"}
 
 

@@ -92,8 +92,9 @@ def test_a_reproducer_holds_the_runtime_to_the_declared_precision(folder):
     result = by_name(folder / "out")["product"]
     assert "--onnx-precision=tf32" in result["rerun"]
     run_command(folder, *shlex.split(result["reproduce"])[1:])
-    assert "tf32 arithmetic" in (folder / "product/reproduce.py").read_text()
-    assert run_script(folder / "product", folder) == 1
+    [written] = folder.glob("product-*")
+    assert "tf32 arithmetic" in (written / "reproduce.py").read_text()
+    assert run_script(written, folder) == 1
     options = ("--backend=coarse", "--cases=cases", "--precision=bfloat16", "--output=allowed")
     run_command(folder, "reproduce", "cases/product", *options)
     assert run_script(folder / "allowed", folder) == 0
