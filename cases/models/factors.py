@@ -69,7 +69,9 @@ def _of_data(fed: Sequence[Tensor], stored: Mapping[str, onnx.TensorProto]) -> _
         yield "constant inputs", "yes"
     floats = [tensor.numpy() for tensor in fed if tensor.data_type.is_float]
     for name, holds in (("a NaN input", np.isnan), ("an infinite input", np.isinf)):
-        if any(holds(array).any() for array in floats):
+        with np.errstate(invalid="ignore"):  # before 0.7, ml_dtypes warns of a signalling NaN
+            is_held = any(holds(array).any() for array in floats)
+        if is_held:
             yield name, "yes"
 
 

@@ -1,5 +1,6 @@
 """Windows builds of Python and of our dependencies, under Wine."""
 
+import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -37,6 +38,8 @@ def python_for_windows(tmp_path_factory):
     wheels = ("--platform=win_amd64", "--python-version=3.11", "--only-binary=:all:")
     install = (sys.executable, "-m", "pip", "install", "--no-compile", "--target")
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    # The official cases vary with these.
+    needed += [f"{name}=={importlib.metadata.version(name)}" for name in ("onnx", "ml_dtypes")]
     run(*install, "python/Lib/site-packages", *wheels, *needed, "colorama")
     run(*install, "python/Lib/site-packages", "--no-deps", source)
     run("wineboot", "--init")

@@ -10,6 +10,7 @@ from report_runs import MARKUP, write_identity_case
 
 from onnx_conformance.reports.folder import write_report
 
+pytestmark = pytest.mark.slow
 # Each case is an Identity, and its graph's name says what is done to the value.
 SPOILING_BACKEND = """
 import numpy as np

@@ -6,6 +6,8 @@ from report_runs import record, run_of
 
 from onnx_conformance.reports.folder import write_report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):

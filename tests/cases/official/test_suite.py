@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from onnx_conformance.cases.selection import select
 from onnx_conformance.cases.storage.cache_folder import CACHE_VARIABLE
 from onnx_conformance.cases.suites import Query
@@ -8,6 +10,7 @@ from onnx_conformance.cases.suites import Query
 COUNT = "from onnx_conformance.cases.official.suite import *; print(len(entries(Query())))"
 
 
+@pytest.mark.slow
 def test_the_cache_is_built_once_for_concurrent_runs_and_again_if_damaged(tmp_path, monkeypatch):
     monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path))
     command = [sys.executable, "-W", "error", "-c", COUNT]

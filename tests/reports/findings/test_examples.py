@@ -32,15 +32,19 @@ def assert_each_shows_its_finding(expected, folder):
     run = read_run(folder)
     results = {(each["backend"], each["case"]): each for each in run["results"]}
     assert results.keys() == expected.keys()
-    problems = []
+    problems, in_other_versions = [], []
     for (backend, case), finding in expected.items():
-        if (release := release_of(backend, run["backends"])) not in (*finding.versions, "unknown"):
-            pytest.skip(f"{finding.id} was not seen in version {release}")
         result = results[backend, case]
         shown = [each.id for each in findings_shown(result, result, backend)]
-        if shown != [finding.id] and not (finding.varies and result["status"] not in FAILING):
-            problems.append(f"{finding.id}: {case} gives {result['status']}, and shows {shown}")
+        # Corrupted memory may give any other failure where it does not crash.
+        signs = ("crash",) if finding.kind == "crash" else FAILING
+        if shown != [finding.id] and not (finding.varies and result["status"] not in signs):
+            release = release_of(backend, run["backends"])
+            notes = problems if release in (*finding.versions, "unknown") else in_other_versions
+            notes.append(f"{finding.id}: {case} gives {result['status']} on {release}: {shown}")
     assert not problems, "\n".join(problems)
+    if in_other_versions:
+        pytest.skip("a later version differs: " + "; ".join(in_other_versions))
 
 
 @pytest.mark.parametrize("runtime", [*RUNTIMES, *TOOLS])

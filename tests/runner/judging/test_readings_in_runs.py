@@ -2,9 +2,11 @@
 
 import numpy as np
 import onnx.parser
+import pytest
 from commands import by_name, read_run, run_command, run_pytest
 from onnx import numpy_helper
 
+pytestmark = pytest.mark.slow
 SCALED = """<ir_version: 10, opset_import: ["": 20]>
     g (float[64] x) => (int32[64] y) <float ten = {10}> { z = Mul(x, ten)  y = Cast<to = 6>(z) }"""
 ROUNDS_WHEN_FUSED = """

@@ -118,6 +118,7 @@ def test_ini_keys_and_several_backends(folder):
         (["--backend=ref", "--onnx-report=site"], "is not from onnx-conformance"),
     ],
 )
+@pytest.mark.slow
 def test_a_usage_error_is_said_once(folder, options, message):
     (folder / "site").mkdir()
     (folder / "site/index.html").write_text("mine")

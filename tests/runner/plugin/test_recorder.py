@@ -9,6 +9,7 @@ from commands import read_run, run_pytest, start_pytest
 
 from onnx_conformance.runner.cli import main
 
+pytestmark = pytest.mark.slow
 RUN = ("--backend=faulty", "--onnx-oracle=none", "--onnx-cases=cases", "--onnx-report=out")
 
 
