@@ -32,7 +32,7 @@ def constant(**attributes: Any) -> Array:
 def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
     value = np.zeros((), np.float32) if value is None else value
     scalar(value, "value")
-    return np.full(checked_shape(int_list(shape, "the shape")), value.reshape(()))
+    return np.broadcast_to(value.reshape(()), checked_shape(int_list(shape, "the shape")))
 
 
 @kernel("EyeLike", until=21, widen=False, dtype=_REAL_TYPES)

@@ -77,18 +77,18 @@ def _tabulated_erf(x: Array) -> Array:
     bend = ((nearest * nearest * (2 / 3 / _ERF_STEPS**2) - 1 / 3) * offset - nearest) * offset
     bend *= offset * _ERF_STEPS**-2
     nearest += _ERF_IS_ONE * _ERF_STEPS
-    entries = nearest.astype(np.intp)
-    values, slopes = _erf_table()
+    entries = _erf_table().take(nearest.astype(np.intp), axis=0, mode="clip")
     y: Array = offset.astype(np.float64)
     y += bend
-    y *= slopes.take(entries, mode="clip")
-    y += values.take(entries, mode="clip")
+    y *= entries[:, 1]
+    y += entries[:, 0]
     np.copyto(y, x, where=x == 0)  # for the sign
     return y
 
 
 @cache
-def _erf_table() -> tuple[Array, Array]:
-    """The values, and how much they rise in a step."""
+def _erf_table() -> Array:
+    """Rows of a value, and how much it rises in a step."""
     x = np.arange(-_ERF_IS_ONE * _ERF_STEPS, _ERF_IS_ONE * _ERF_STEPS + 1) / _ERF_STEPS
-    return np.vectorize(math.erf)(x), 2 / math.sqrt(math.pi) * np.exp(-x * x) / _ERF_STEPS
+    slopes = 2 / math.sqrt(math.pi) * np.exp(-x * x) / _ERF_STEPS
+    return np.column_stack([np.vectorize(math.erf)(x), slopes])
