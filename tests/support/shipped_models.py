@@ -133,7 +133,8 @@ def decoder(path):
     source = snapshot_download(_DECODER, allow_patterns=["*.json", "*.safetensors", "*.txt"])
     with tempfile.TemporaryDirectory() as scratch:
         options = ["-i", source, "-o", path.parent, "-p", "int4", "-e", "cpu", "-c", scratch]
-        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
+        # Without -P, our `kernels` folder would hide the package that transformers imports.
+        builder = [sys.executable, "-P", "-m", "onnxruntime_genai.models.builder"]
         subprocess.run([*builder, *options, "--extra_options", "hf_token=false"], check=True)
     session = onnxruntime.InferenceSession(path)
     past = [each.name for each in session.get_inputs() if each.name.startswith("past")]
