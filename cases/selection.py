@@ -33,16 +33,17 @@ def listed(query: Query, *, cached: bool = False) -> list[Entry]:
     entries: list[Entry] = []
     for name, suite in SUITES.items():
         if name in names or "all" in names:
-            own = partial(_suite_entries, suite.module)
             is_kept = cached and suite.is_generated
             is_kept &= not (suite.is_large or query.sample_suffixes())
+            own = partial(_suite_entries, suite.module, is_kept)
             entries += CachedSuite(name, own, query).entries() if is_kept else own(query)
     entries += (replace(e, load=partial(_from_folder, e)) for e in folder_entries(query.folders))
     _require_distinct(entries)
     return entries
 
 
-def _suite_entries(module: str, query: Query) -> list[Entry]:
+def _suite_entries(module: str, cached: bool, query: Query) -> list[Entry]:
+    query = replace(query, cached=cached)
     return list(importlib.import_module(f"{__package__}.{module}").entries(query))
 
 

@@ -56,6 +56,7 @@ class Query:
     seed: int | None = None
     samples: int | None = None
     record: str = ""  # a suite may leave out the names that do not start with this word
+    cached: bool = False  # a suite may keep the parts of its listing in the cache
 
     def wants(self, op: str) -> bool:
         return not self.ops or op.lower() in map(str.lower, self.ops)

@@ -6,9 +6,12 @@ It only ever saves time: whatever cannot be read or written is computed anew.
 import atexit
 import hashlib
 import json
+import math
 import platform
+import random
 import sqlite3
 import zlib
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -80,6 +83,16 @@ class CodeCache:
         if len(self._unwritten) >= _BATCH:
             self._write()
 
+    def shared(self, works: Mapping[str, Callable[[], bytes]]) -> list[bytes]:
+        """The result of each work, by way of its key. Processes that ask at once divide them."""
+        found = {}
+        for key in random.Random().sample(list(works), len(works)):
+            if (content := self.get(key)) is None:
+                self.put(key, content := works[key](), largest=math.inf)
+                self._write()
+            found[key] = content
+        return [found[key] for key in works]
+
     def _write(self) -> None:
         rows = [(key, _checksum(key, each), each) for key, each in self._unwritten.items()]
         self._unwritten.clear()
@@ -107,6 +120,7 @@ def _checksum(key: str, content: bytes) -> int:
     return zlib.crc32(content, zlib.crc32(key.encode()))
 
 
+@cache
 def _sources() -> list[Path]:
     roots = (Path(package.__path__[0]) for package in (cases, kernels))
     return [path for root in roots for path in sorted(root.rglob("*")) if _is_source(path)]

@@ -3,15 +3,17 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from commands import environment
 
 from onnx_conformance.cases import selection
+from onnx_conformance.cases.generated.graphs import suite as graph_suite
 from onnx_conformance.cases.storage.cache_folder import CACHE_VARIABLE
 from onnx_conformance.cases.storage.cached_suite import CachedSuite
-from onnx_conformance.cases.storage.code_cache import code_cache
+from onnx_conformance.cases.storage.code_cache import CodeCache, code_cache
 from onnx_conformance.cases.suites import Query
 
 ROOT = Path(__file__).parents[3]
@@ -68,6 +70,31 @@ def test_a_damaged_cache_is_rebuilt(next_run, built, tmp_path, damage):
 def test_a_folder_that_cannot_be_written_only_costs_time(next_run, built, monkeypatch):
     monkeypatch.setenv(CACHE_VARIABLE, __file__)
     assert next_run()[0] == built
+
+
+def test_a_process_skips_the_work_that_another_has_done_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path))
+    first, second, done = CodeCache(), CodeCache(), []
+
+    def work(key):
+        done.append(key)
+        if len(done) == 1:
+            second.shared({other: works[other] for other in works if other != key})
+        return key.encode()
+
+    works = {key: partial(work, key) for key in "abcd"}
+    assert first.shared(works) == [b"a", b"b", b"c", b"d"]
+    assert sorted(done) == list("abcd")
+
+
+@pytest.mark.parametrize("record", ["conv-mul", "chain-neg-shape"])
+def test_graphs_from_a_kept_listing_are_the_same(next_run, record):
+    def graphs(cached):
+        code_cache.cache_clear()
+        entries = graph_suite.entries(Query(record=record, cached=cached))
+        return [(each.id, each.subject, each.load()) for each in entries]
+
+    assert graphs(False) == graphs(True) == graphs(True) != []
 
 
 def test_a_changed_kernel_changes_the_expected_values(tmp_path):
