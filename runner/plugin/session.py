@@ -4,6 +4,7 @@ import gc
 import hashlib
 import json
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -30,6 +31,7 @@ from onnx_conformance.runner.plugin.settings import Settings, read_settings
 from onnx_conformance.runner.pytest_ids import ID_ROOT, distinct_id_parts, pasted_id
 
 _RECORDER = "onnx-conformance-recorder"
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def activate(config: pytest.Config) -> None:
@@ -56,13 +58,12 @@ class CaseRunner:
         # A project's own tests run beside the cases only if they were named.
         named = config.args_source is pytest.Config.ArgsSource.ARGS
         config.args = [arg for arg in config.args if named and not pasted_id(arg)]
-        try:
-            self._prepare(session)
-        except pytest.UsageError as error:
-            self._refuse(printable(str(error)))
-        collected = yield
-        gc.freeze()  # modules and items live to the end, and pytest collects garbage repeatedly
-        return collected
+        with _making_lasting_objects():
+            try:
+                self._prepare(session)
+            except pytest.UsageError as error:
+                self._refuse(printable(str(error)))
+            return (yield)
 
     def _refuse(self, problem: str) -> None:
         """A worker hands the problem to its controller, which reports it once."""
@@ -226,3 +227,15 @@ class CaseRunner:
     def pytest_unconfigure(self) -> None:
         for pipeline in self._pipelines.values():
             pipeline.close()
+
+
+@contextmanager
+def _making_lasting_objects() -> Iterator[None]:
+    """Modules and items live to the end, so the garbage collector visits them in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+    gc.freeze()

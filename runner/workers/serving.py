@@ -1,5 +1,6 @@
 """Run as a program, this serves a backend that needs the project: `ref`, a module or a command."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ def _start(spec: BackendSpec) -> tuple[dict[str, str], Handler]:
         driver = start_driver(spec)
     except BackendError as error:
         raise Refusal("error", str(error)) from None
+    if spec.is_reference:
+        gc.freeze()  # its modules last, and would slow every collection and the exit
 
     def handle(model: bytes, _: Any, runs: Sequence[bytes]) -> Iterator[bytes]:
         try:
