@@ -11,7 +11,7 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 from onnx_conformance.kernels.compiler import compile_model
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, blaming, require
 from onnx_conformance.kernels.evaluator import Plan
-from onnx_conformance.kernels.native import from_native, to_native
+from onnx_conformance.kernels.native import from_native, handed_over
 from onnx_conformance.kernels.registry import NEWEST_READ_OPSET
 from onnx_conformance.kernels.schema import canonical_domain, newest_opset
 from onnx_conformance.kernels.value_types import type_to_proto
@@ -36,7 +36,7 @@ class PreparedModel(BackendRep):
                 if not fits(declared, scope[name]):
                     wanted = onnx.helper.printable_type(type_to_proto(declared))
                     raise InvalidInput(f"{describe(scope[name])} is not the declared {wanted}")
-        return self._outputs(*map(to_native, self._plan.run(scope)))
+        return self._outputs(*handed_over(self._plan.run(scope), scope.values()))
 
     def _named(self, inputs: Any) -> Mapping[str, Any]:
         required = list(self._plan.required_inputs())

@@ -31,15 +31,17 @@ def tiles(shape: Sequence[int], limit: int) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*cuts)
 
 
-def row_blocks(rows: Array) -> Iterator[slice]:
+def row_blocks(rows: Array, limit: int = BLOCK_ELEMENTS) -> Iterator[slice]:
     """Runs of whole rows: slices of the first axis."""
-    limit = BLOCK_ELEMENTS // max(1, math.prod(rows.shape[1:]))
-    return (block for (block,) in tiles(rows.shape[:1], limit))
+    count = limit // max(1, math.prod(rows.shape[1:]))
+    return (block for (block,) in tiles(rows.shape[:1], count))
 
 
-def map_rows(function: Callable[[Array], Array], rows: Array, target: DataType) -> Array:
+def map_rows(
+    function: Callable[[Array], Array], rows: Array, target: DataType, limit: int = BLOCK_ELEMENTS
+) -> Array:
     """`function(rows)` in the type `target`, for a function that treats each row on its own."""
-    first, *others = row_blocks(rows)
+    first, *others = row_blocks(rows, limit)
     head = function(rows[first])
     if not others:
         return round_to(head, target)

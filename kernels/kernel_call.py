@@ -91,5 +91,7 @@ class KernelCall:
 
 
 def _frozen(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
+    """A view, so that the array behind it can still be handed over as an output."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,5 +1,6 @@
 """Values as the `onnx.backend` API passes them: arrays, lists, dicts and None."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,13 @@ from onnx_conformance.kernels.value_types import (
     ValueType,
     without_optional,
 )
-from onnx_conformance.kernels.values import MapValue, Operand, SequenceValue, sequence_of
+from onnx_conformance.kernels.values import (
+    MapValue,
+    Operand,
+    SequenceValue,
+    sequence_of,
+    tensors_in,
+)
 
 
 def to_native(operand: Operand) -> Any:
@@ -25,6 +32,31 @@ def to_native(operand: Operand) -> Any:
     if isinstance(operand, MapValue):
         return dict(zip(operand.keys.tolist(), operand.values.tolist(), strict=True))
     return None if operand is None else np.array(operand, order="C")
+
+
+def handed_over(outputs: Iterable[Operand], inputs: Iterable[Operand]) -> Iterator[Any]:
+    """`to_native` of a run's outputs, without copying what the run itself has made."""
+    taken = [x for value in inputs for x in tensors_in(value)]
+    for x in outputs:
+        if isinstance(x, np.ndarray) and _is_spare(x, taken):
+            taken.append(own := x.view())
+            own.flags.writeable = True
+            yield own
+        else:
+            yield to_native(x)
+
+
+def _is_spare(x: Array, taken: Iterable[Array]) -> bool:
+    """What a model keeps from run to run, such as its weights, is read-only down to its base."""
+    base = x.base
+    return (
+        isinstance(base, np.ndarray)
+        and base.flags.owndata
+        and base.flags.writeable
+        and base.nbytes == x.nbytes
+        and x.flags.c_contiguous
+        and not any(np.may_share_memory(x, other) for other in taken)
+    )
 
 
 def from_native(native: Any, declared: ValueType | None) -> Operand:

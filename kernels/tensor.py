@@ -139,6 +139,7 @@ class Tensor:
             packed = np.frombuffer(self.data, np.uint8)
             bits = np.unpackbits(packed, count=self.element_count * width, bitorder="little")
             octets = np.packbits(bits.reshape(-1, width), axis=1, bitorder="little")
+            octets.flags.writeable = False
             flat = octets.view(self.data_type.dtype)
         else:
             flat = np.frombuffer(self.data, self.data_type.dtype)

@@ -36,9 +36,23 @@ def conv(x: Array, w: Array, b: Array | None = None, *, group: int, **geometry: 
     windows = _filter_windows(x, w, group, **geometry)
     is_dense = x.ndim > 3 and windows.sparsity < 1.5 and {a.stride for a in windows.axes} == {1}
     if is_dense and 0 < len(w) <= _FEW_MAPS * group and w.shape[-1] > 1 and x.size:
-        unfolded = windows.unfold_whole_rows(np.ascontiguousarray(x))
-        return _apply_filters(unfolded, w, b, group)[..., : windows.counts[-1]]
+        return _by_whole_rows(windows, np.ascontiguousarray(x), w, b, group)
     return _apply_filters(windows.unfold(x, 0), w, b, group)
+
+
+def _by_whole_rows(windows: Windows, x: Array, w: Array, b: Array | None, group: int) -> Array:
+    """A few groups at a time, so that the padded input and the junk stay in cache."""
+    y = np.empty(checked_shape((len(x), len(w), *windows.counts)), w.dtype)
+    if b is not None:
+        require_shape(b, w.shape[:1], "B")
+    for (groups,) in tiles((group,), 4 * BLOCK_ELEMENTS * group // x.size):
+        channels, maps = (
+            slice(groups.start * size, groups.stop * size) for size in (w.shape[1], len(w) // group)
+        )
+        unfolded, bias = windows.unfold_whole_rows(x[:, channels]), b if b is None else b[maps]
+        rows = _apply_filters(unfolded, w[maps], bias, groups.stop - groups.start)
+        y[:, maps] = rows[..., : windows.counts[-1]]
+    return y
 
 
 @kernel("ConvInteger", auto_pad=AUTO_PADS)

@@ -77,7 +77,7 @@ def _tabulated_erf(x: Array) -> Array:
     bend = ((nearest * nearest * (2 / 3 / _ERF_STEPS**2) - 1 / 3) * offset - nearest) * offset
     bend *= offset * _ERF_STEPS**-2
     nearest += _ERF_IS_ONE * _ERF_STEPS
-    entries = _erf_table().take(nearest.astype(np.intp), axis=0, mode="clip")
+    entries = _erf_table().take(nearest.astype(np.int32), axis=0, mode="clip")
     y: Array = offset.astype(np.float64)
     y += bend
     y *= entries[:, 1]

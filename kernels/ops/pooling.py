@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.kernels.blocks import map_rows
+from onnx_conformance.kernels.blocks import BLOCK_ELEMENTS, map_rows
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.ops.windows import (
     AUTO_PADS,
+    Index,
     Windows,
     kernel_axes,
     pad_pairs,
@@ -32,7 +33,8 @@ def max_pool(
     windows = sliding_windows(spatial_shape(x), **geometry)
     data_type = DataType.of(x)
     lowest = data_type.integer_range[0] if data_type.is_integer else -np.inf
-    y = _by_planes(partial(_combined, windows, lowest, np.maximum), x, windows)
+    # Nothing is widened, so the cache holds twice as many.
+    y = _by_planes(partial(_combined, windows, lowest, np.maximum), x, windows, 2 * BLOCK_ELEMENTS)
     return (y,) if output_count < 2 else (y, _indices_of(y, x, windows, storage_order))
 
 
@@ -111,11 +113,13 @@ def _pixels(x: Array) -> Array:
     return np.moveaxis(flat, -1, 0)
 
 
-def _by_planes(pool: Callable[[Array], Array], x: Array, windows: Windows) -> Array:
+def _by_planes(
+    pool: Callable[[Array], Array], x: Array, windows: Windows, limit: int = BLOCK_ELEMENTS
+) -> Array:
     """Apply `pool` to [N * C, D1, ..., Dn], a few planes at a time."""
     shape = checked_shape(x.shape[:2] + windows.counts)
     planes = x.reshape(math.prod(x.shape[:2]), *x.shape[2:])
-    return map_rows(pool, planes, DataType.of(x)).reshape(shape)
+    return map_rows(pool, planes, DataType.of(x), limit).reshape(shape)
 
 
 def _pool(windows: Windows, fill: Any, reduce: Callable[[Array], Array], x: Array) -> Array:
@@ -130,20 +134,31 @@ def _combined(windows: Windows, fill: Any, ufunc: np.ufunc, x: Array) -> Array:
     """Where windows are dense, it is faster to start one at every element of the flat array."""
     if windows.sparsity > 5 or max(windows.kernel_shape) > _FEW_TAPS or not all(windows.counts):
         return _pool(windows, fill, partial(_combine, ufunc), x)
-    padded = windows.pad(x, fill)
-    flat = padded.ravel()
-    for taps, distance in zip(windows.kernel_shape, windows.tap_distances(), strict=True):
-        if taps > 1:
-            source, flat = flat, np.empty_like(flat)
-            fitting = max(len(flat) - (taps - 1) * distance, 0)
-            flat[fitting:] = fill
-            head = ufunc(source[:fitting], source[distance:][:fitting], out=flat[:fitting])
-            for tap in range(2, taps):
-                ufunc(head, source[tap * distance :][:fitting], out=head)
-    return windows.starts_in(flat.reshape(padded.shape))
+    x, starts = windows.pad(x, fill), []
+    for index, axis in enumerate(windows.axes, start=x.ndim - len(windows.axes)):
+        step = axis.stride
+        if step > 1 and index < x.ndim - 1:  # whole rows can be skipped
+            rows, reach = x.swapaxes(0, index), (axis.count - 1) * step + 1
+            taps = [rows[tap * axis.dilation :][:reach:step] for tap in range(axis.taps)]
+            x, step = _combine(ufunc, taps).swapaxes(0, index), 1
+        elif axis.taps > 1:
+            distance = axis.dilation * math.prod(x.shape[index + 1 :])
+            x = _shifted_together(ufunc, x.ravel(), axis.taps, distance, fill).reshape(x.shape)
+        starts.append(slice(0, axis.count * step, step))
+    kept: Index = (..., *starts)
+    return x[kept]
 
 
-def _combine(ufunc: np.ufunc, taps: Array) -> Array:
+def _shifted_together(ufunc: np.ufunc, flat: Array, taps: int, distance: int, fill: Any) -> Array:
+    result, fitting = np.empty_like(flat), max(len(flat) - (taps - 1) * distance, 0)
+    result[fitting:] = fill
+    head = ufunc(flat[:fitting], flat[distance:][:fitting], out=result[:fitting])
+    for tap in range(2, taps):
+        ufunc(head, flat[tap * distance :][:fitting], out=head)
+    return result
+
+
+def _combine(ufunc: np.ufunc, taps: Array | Sequence[Array]) -> Array:
     # `reduce` is slow when the axis that it removes is short and innermost in memory.
     if not 2 <= len(taps) <= _FEW_TAPS:
         return np.asarray(ufunc.reduce(taps, axis=0))

@@ -10,7 +10,7 @@ from onnx_conformance.kernels.blocks import BLOCK_ELEMENTS, row_blocks, tiles
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import checked_shape, require
 from onnx_conformance.kernels.registry import kernel
-from onnx_conformance.kernels.rounding import round_to, widen
+from onnx_conformance.kernels.rounding import round_into, round_to, widen
 from onnx_conformance.kernels.rules import (
     FLAG,
     int_list,
@@ -33,6 +33,10 @@ _UFUNCS: dict[str, np.ufunc] = {
 
 def scatter_rows(data: Array, rows: Array, updates: Array, function: str) -> Array:
     """Combine `updates[i]` into `data[rows[i]]`. Repeated rows accumulate."""
+    return round_to(_unrounded_rows(data, rows, updates, function), DataType.of(data))
+
+
+def _unrounded_rows(data: Array, rows: Array, updates: Array, function: str) -> Array:
     if function in ("none", "update"):
         written = np.zeros(len(data), bool)
         written[rows] = True
@@ -55,7 +59,7 @@ def scatter_rows(data: Array, rows: Array, updates: Array, function: str) -> Arr
         for block in row_blocks(updates):
             targets = _flat_targets(rows[block], width)
             _UFUNCS[function].at(result, targets, widen(updates[block]).ravel())
-    return round_to(result.reshape(data.shape), data_type)
+    return result.reshape(data.shape)
 
 
 def _grouped(rows: Array) -> tuple[Array, Array, Array]:
@@ -166,13 +170,13 @@ def scatter_elements(
             if other != axis:
                 rows += position * strides[other]
         flat = part.reshape(-1, 1), rows.ravel(), updates[block].reshape(-1, 1)
-        return scatter_rows(*flat, reduction).reshape(part.shape)
+        return _unrounded_rows(*flat, reduction).reshape(part.shape)
 
     if axis == 0:
-        return scattered(slice(None))
+        return round_to(scattered(slice(None)), DataType.of(data))
     result = np.empty(data.shape, data.dtype)
     for (block,) in tiles(data.shape[:1], 4 * BLOCK_ELEMENTS // max(strides[0], 1)):
-        result[block] = scattered(block)
+        round_into(result[block], scattered(block))
     return result
 
 

@@ -72,17 +72,6 @@ class Windows:
         taller = Windows([*outer, replace(rows, count=rows.count + 1), columns])
         return taller._view(taller.pad(x, 0), (*self.counts[:-1], columns.padded_size))
 
-    def starts_in(self, padded: Array) -> Array:
-        """A view of the element at which each window starts, as [..., *counts]."""
-        starts = (slice(0, axis.count * axis.stride, axis.stride) for axis in self.axes)
-        index: Index = (..., *starts)
-        return padded[index]
-
-    def tap_distances(self) -> list[int]:
-        """From one tap to the next along each axis, in the elements of a flat, padded image."""
-        shape = self.padded_shape
-        return [axis.dilation * math.prod(shape[i + 1 :]) for i, axis in enumerate(self.axes)]
-
     @property
     def sparsity(self) -> float:
         """How many elements of a padded image there are to each window."""

@@ -1,5 +1,7 @@
+import itertools
 import subprocess
 import sys
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -153,3 +155,35 @@ registry.builtin_registry()
 print([m for m in ("onnx.reference", "onnxruntime", "scipy", "PIL", "pytest") if m in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_no_output_shares_memory_with_an_input_a_weight_or_another_output():
+    given = model("""g (float[2] x, seq(float[2]) s)
+        => (float[2] a, float[2] b, float[1, 2] c, float[2] d, float[2] e, float[2] f, float[2] g,
+            int4[2] h, float[2] i)
+        <float[2] w = {3, 4}, int64 zero = {0}, int64[1] axes = {0}> {
+        a = Neg(x)
+        b = Identity(a)
+        c = Unsqueeze(a, axes)
+        d = Identity(x)
+        e = Identity(w)
+        f = Constant<value = float[2] {5, 6}>()
+        g = SequenceAt(s, zero)
+        h = Identity(narrow)
+        i = Constant<value_floats = [7.0, 8.0]>()
+    }""")
+    given.graph.initializer.append(onnx.helper.make_tensor("narrow", 22, [2], [1, 2]))
+    prepared, inputs = backend.prepare(given), [X.copy(), [X.copy()]]
+    arrays = [inputs[0], *inputs[1], *prepared.run(inputs), *prepared.run(inputs)]
+    assert all(x.flags.writeable for x in arrays)
+    assert not any(np.shares_memory(*pair) for pair in itertools.combinations(arrays, 2))
+
+
+def test_a_large_output_is_not_held_twice():
+    prepared = backend.prepare(model("g (float[N] x) => (float[N] y) {y = Neg(x)}"))
+    x = np.ones(2**20, np.float32)
+    tracemalloc.start()
+    prepared.run([x])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert x.nbytes < peak < 1.5 * x.nbytes
