@@ -19,6 +19,8 @@ OUTCOMES = {
     "in_place": ("pass", ""),
     "with_report": ("pass", ""),
     "decline": ("unsupported", "tools:decline: not today"),
+    "lack_operator": ("unsupported", "No Op registered for Div"),
+    "invent_operator": ("error", "a node of its own making: No Op registered for Quotient"),
     "multiply": ("mismatch", "a wrong rewrite: tools:multiply changed the result"),
     "rename_output": ("error", "the outputs changed from ['mul'] to ['renamed']"),
     "swap_inputs": ("error", "the inputs changed"),

@@ -22,6 +22,16 @@ def decline(model):
     raise NotImplementedError("not today")
 
 
+def lack_operator(model):
+    opset = model.opset_import[0].version
+    raise RuntimeError(f"No Op registered for Div with domain_version of {opset}")
+
+
+def invent_operator(model):
+    model.graph.node[0].op_type = "Quotient"
+    onnx.checker.check_model(model)
+
+
 def multiply(model):
     for node in model.graph.node:
         node.op_type = node.op_type.replace("Div", "Mul")
