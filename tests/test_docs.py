@@ -72,8 +72,9 @@ def test_shown_output_may_be_trimmed_only_where_it_says_so():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("ci", ["", "true"], ids=["by-hand", "in-ci"])  # pytest says more in CI.
 @pytest.mark.parametrize("reader", PATHS)
-def test_a_path_prints_what_its_page_shows(reader, tmp_path):
+def test_a_path_prints_what_its_page_shows(reader, ci, tmp_path):
     text = (ROOT / f"docs/for-{reader}.md").read_text()
     installed = {each.name: each.version for each in importlib.metadata.distributions()}
     for package, version in re.findall(r"(onnx\w*) (\d+\.\d+\.\d+)", text):
@@ -86,7 +87,7 @@ def test_a_path_prints_what_its_page_shows(reader, tmp_path):
         run = subprocess.run(
             ["sh", "-ec", commands],
             cwd=tmp_path,
-            env=os.environ | {"PATH": programs},
+            env=os.environ | {"PATH": programs, "CI": ci},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
