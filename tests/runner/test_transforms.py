@@ -8,6 +8,7 @@ import pytest
 from backend_runs import text_case
 from commands import environment, read_run, run_command, run_pytest
 
+from onnx_conformance.reports.findings.matching import finding_of
 from onnx_conformance.runner.backends.drivers.transformation import apply_transform
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
 
@@ -24,6 +25,7 @@ OUTCOMES = {
     "multiply": ("mismatch", "a wrong rewrite: tools:multiply changed the result"),
     "rename_output": ("error", "the outputs changed from ['mul'] to ['renamed']"),
     "swap_inputs": ("error", "the inputs changed"),
+    "drop_input": ("error", "it dropped the inputs"),
     "retype_input": ("error", "the input x changed from FLOAT, 4 to DOUBLE, 4"),
     "resize_output": ("error", "the output mul changed"),
     "lose_node": ("error", "its model is invalid"),
@@ -52,6 +54,14 @@ def test_the_reference_judges_the_tool_alone(run, tool):
     assert "oracle" not in result
     is_failure = status not in ("pass", "unsupported")
     assert result.get("culprits") == ([f"tools:{tool}"] if is_failure else None)
+
+
+@pytest.mark.parametrize("tool", ["drop_input", "swap_inputs", "retype_input"])
+def test_a_tool_known_to_drop_inputs_is_not_known_to_change_them_otherwise(run, tool):
+    result = run[1][f"tools:{tool}+ref"] | {"backend": "onnxslim+ref", "culprits": ["onnxslim"]}
+    finding = finding_of(result, result, "onnxslim+ref", {})
+    expected = "onnxslim/unread-input-dropped" if tool == "drop_input" else None
+    assert (finding and finding.id) == expected
 
 
 def test_the_evidence_has_the_graph_before_and_after(run):

@@ -45,6 +45,13 @@ def swap_inputs(model):
     model.graph.input.reverse()
 
 
+def drop_input(model):
+    kept, dropped = model.graph.input
+    for node in model.graph.node:
+        node.input[:] = [kept.name if name == dropped.name else name for name in node.input]
+    del model.graph.input[1]
+
+
 def retype_input(model):
     model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
 

@@ -49,6 +49,8 @@ def _interface_change(before: onnx.ModelProto, after: onnx.ModelProto) -> str:
     }
     for side, (old, new) in sides.items():
         if (names := [each.name for each in old]) != (now := [each.name for each in new]):
+            if now == [name for name in names if name in now]:
+                return f"it dropped the {side}s {[name for name in names if name not in now]}"
             return f"the {side}s changed from {names} to {now}"
         for was, info in zip(old, new, strict=True):
             if not _agree(was.type, info.type) or (side == "input" and _narrows(before, was, info)):
