@@ -3,10 +3,9 @@
 import math
 from typing import Any, cast
 
-from onnx_conformance.reports.results import DIFFERENCES, FAILING, Verdict
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, POSING, Verdict
 
-POSING_KEYS = ("lowered_opset", "lowered_ir_version", "constants")
-DECISIVE_KEYS = ("status", "difference", "unjudged", *POSING_KEYS)
+DECISIVE_KEYS = ("status", "difference", "unjudged", *POSING)
 # Mildest first. From the last two steps on, the statuses of one step are different faults.
 _STEPS = {
     "pass": 0,
@@ -21,7 +20,7 @@ _STEPS = {
 def essence(verdict: Verdict) -> Verdict:
     """What the rule looks at. How a case was posed says nothing about a failure."""
     fields: Any = verdict
-    ignored = POSING_KEYS if verdict["status"] in FAILING else ()
+    ignored = POSING if verdict["status"] in FAILING else ()
     return cast(
         Verdict, {k: fields[k] for k in DECISIVE_KEYS if fields.get(k) and k not in ignored}
     )
@@ -29,7 +28,7 @@ def essence(verdict: Verdict) -> Verdict:
 
 def is_posed(verdict: Verdict) -> bool:
     """Whether the runtime took the model only after it had been changed."""
-    return any(map(verdict.get, POSING_KEYS))
+    return any(map(verdict.get, POSING))
 
 
 def is_worse(after: Verdict, before: Verdict) -> bool:

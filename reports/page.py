@@ -19,10 +19,10 @@ from onnx_conformance.reports.coverage import (
 from onnx_conformance.reports.faults.changes import count_fault_changes
 from onnx_conformance.reports.faults.fault import Fault
 from onnx_conformance.reports.findings.records import RUNTIMES
-from onnx_conformance.reports.gravity import POSING_KEYS
 from onnx_conformance.reports.results import (
     FAILING,
     NO_REPORT,
+    POSING,
     STATUSES,
     Result,
     Run,
@@ -57,7 +57,7 @@ _SUMMARY_KEYS = (
     "status",
     "difference",
     "message",
-    *POSING_KEYS,
+    *POSING,
     "fault",
     "alone",
 )

@@ -32,6 +32,9 @@ FAILING: frozenset[Status] = frozenset({"crash", "timeout", "mismatch", "error",
 Precision: TypeAlias = Literal["tf32", "float16", "bfloat16"]
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
+# The keys of a verdict that record a retry, with its kind.
+POSING = {"lowered_opset": "opset", "lowered_ir_version": "opset", "constants": "constants"}
+
 # Which of the three observations differs from the other two; "all" if no two agree.
 Outlier: TypeAlias = Literal["backend", "oracle", "expected", "all"]
 

@@ -9,10 +9,10 @@ from onnx_conformance.cases.models.graph import Part
 from onnx_conformance.cases.models.walking import with_inner_nodes
 from onnx_conformance.cases.tolerance.reference_case import part_case
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
-from onnx_conformance.reports.results import FAILING, Status, Verdict
+from onnx_conformance.reports.results import FAILING, POSING, Status, Verdict
 from onnx_conformance.runner.backends.answer import Answer
 from onnx_conformance.runner.backends.built_in import BUILT_IN
-from onnx_conformance.runner.judging.judge import POSING, judge_answer
+from onnx_conformance.runner.judging.judge import judge_answer
 from onnx_conformance.runner.judging.result import RIGHT, blame
 from onnx_conformance.runner.workers.messages import case_messages
 from onnx_conformance.runner.workers.worker import DOUBT, Worker

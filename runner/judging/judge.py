@@ -9,15 +9,13 @@ from typing import TypeAlias, cast
 from onnx_conformance.cases.case import Case, Precision
 from onnx_conformance.cases.tolerance.function_bodies import op_with_failing_body
 from onnx_conformance.cases.tolerance.open_calls import excuse_for_error
-from onnx_conformance.reports.results import DIFFERENCES, FAILING, STATUSES, Verdict
+from onnx_conformance.reports.results import DIFFERENCES, FAILING, POSING, STATUSES, Verdict
 from onnx_conformance.runner.backends.answer import Answer, NoOutputs, Outputs
 from onnx_conformance.runner.backends.spec import BackendSpec
 from onnx_conformance.runner.judging.comparison import Comparison
 from onnx_conformance.runner.judging.refusal import refusal_verdict
 from onnx_conformance.runner.judging.values import judge_data
 
-# The keys of a verdict that record a retry, with its kind.
-POSING = {"lowered_opset": "opset", "lowered_ir_version": "opset", "constants": "constants"}
 Answers: TypeAlias = Sequence[tuple[BackendSpec, Answer]]  # the backend's, then its oracle's
 
 

@@ -19,12 +19,11 @@ from onnx_conformance.kernels.datatypes import DataType
 from onnx_conformance.kernels.tensor import Tensor
 from onnx_conformance.kernels.values import tensors_in
 from onnx_conformance.reports.files import ReportError
-from onnx_conformance.reports.results import Verdict
+from onnx_conformance.reports.results import POSING, Verdict
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.built_in import BUILT_IN, REFERENCE, TRANSFORMS
 from onnx_conformance.runner.backends.drivers import transformation
 from onnx_conformance.runner.backends.spec import ENTRY_POINT_GROUP, BackendSpec
-from onnx_conformance.runner.judging.judge import POSING
 from onnx_conformance.runner.workers.launch import SERVER_FILE
 from onnx_conformance.runner.workers.messages import signature
 from onnx_conformance.runner.workers.worker import DEFAULT_TIMEOUT

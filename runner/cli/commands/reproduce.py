@@ -19,7 +19,14 @@ from onnx_conformance.cases.tolerance.widening import with_widest_budgets
 from onnx_conformance.kernels.errors import InvalidInput
 from onnx_conformance.reports.files import ReportError
 from onnx_conformance.reports.output_folder import new_folder, require_unused, safe_name
-from onnx_conformance.reports.results import FAILING, RESULTS_FILE, Result, Verdict, read_results
+from onnx_conformance.reports.results import (
+    FAILING,
+    POSING,
+    RESULTS_FILE,
+    Result,
+    Verdict,
+    read_results,
+)
 from onnx_conformance.reports.text import printable, status_phrase
 from onnx_conformance.runner.backends.answer import Answer
 from onnx_conformance.runner.backends.spec import BackendError, BackendSpec
@@ -30,7 +37,7 @@ from onnx_conformance.runner.cli.arguments import (
     start_pipeline,
 )
 from onnx_conformance.runner.cli.recorded import is_typed, recorded_folders
-from onnx_conformance.runner.judging.judge import POSING, expecting, judge_answer, needs_oracle
+from onnx_conformance.runner.judging.judge import expecting, judge_answer, needs_oracle
 from onnx_conformance.runner.judging.result import blamed_runtimes
 from onnx_conformance.runner.pipeline import Pipeline
 from onnx_conformance.runner.triage.reproducer import SCRIPT_FILE, write_reproducer
