@@ -1,17 +1,14 @@
 import numpy as np
-import onnx
 import pytest
 from nodes import normal
+from small_cases import graph_of
 from verdicts import status_of
 
-from onnx_conformance.cases.models.building import as_value
-from onnx_conformance.cases.tolerance.reference_case import reference_case
 from onnx_conformance.kernels.errors import Unsupported
 
 
 def case_of(graph, *inputs):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 20]> g {graph}')
-    return reference_case(model, list(map(as_value, inputs)))
+    return graph_of(f"g {graph}", 20, *inputs)
 
 
 def test_a_graph_allows_the_rounding_of_its_nodes_and_no_more():

@@ -7,11 +7,9 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+import small_cases
 from nodes import normal
 from verdicts import status_of, verdict_on
-
-from onnx_conformance.cases.models.building import NodeCall, as_value
-from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
 
 pytestmark = pytest.mark.slow
 
@@ -19,8 +17,7 @@ f16, bf16, f32 = np.float16, ml_dtypes.bfloat16, np.float32
 
 
 def case_of(op, *inputs, opset=22, **attributes):
-    call = NodeCall(op, opset, inputs, attributes)
-    return reference_case(call.model([UNDECLARED]), call.feeds())
+    return small_cases.case_of(f"{op}-{opset}", inputs, **attributes)
 
 
 def exact(case):
@@ -210,10 +207,8 @@ def test_a_budget_that_a_wrong_answer_would_meet_gives_no_pass(op, x):
 def graph_of(nodes, x, w):
     name = onnx.helper.tensor_dtype_to_string(onnx.helper.np_dtype_to_tensor_dtype(x.dtype))
     t = name.partition(".")[2].lower()
-    text = f'<ir_version: 10, opset_import: ["": 22]> g ({t}[?, ?] x, {t}[?, ?] w) => ({t}[?, ?] y)'
-    return reference_case(
-        onnx.parser.parse_model(f"{text} {{{nodes}}}"), [as_value(x), as_value(w)]
-    )
+    text = f"g ({t}[?, ?] x, {t}[?, ?] w) => ({t}[?, ?] y) {{{nodes}}}"
+    return small_cases.graph_of(text, 22, x, w)
 
 
 @pytest.mark.parametrize("dtype", [f16, bf16, f32])

@@ -5,10 +5,9 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from small_cases import case_of
 from verdicts import status_of
 
-from onnx_conformance.cases.models.building import NodeCall
-from onnx_conformance.cases.tolerance.reference_case import UNDECLARED, reference_case
 from onnx_conformance.kernels.datatypes import DataType
 
 TYPES = (DataType.BFLOAT16, DataType.FLOAT16, DataType.FLOAT)
@@ -18,14 +17,9 @@ def noise(*shape, data_type=DataType.FLOAT):
     return np.random.default_rng(shape).uniform(-4, 4, shape).astype(data_type.dtype)
 
 
-def case_of(op, *inputs, **attributes):
-    call = NodeCall(op, 22, list(inputs), attributes)
-    return reference_case(call.model([UNDECLARED]), call.feeds())
-
-
 def judged(op, *inputs, **attributes):
     """The expected output and its budget."""
-    data = case_of(op, *inputs, **attributes).data_sets[0]
+    data = case_of(f"{op}-22", inputs, **attributes).data_sets[0]
     expected = data.expected[0].numpy().astype(np.float64)
     return expected, data.budgets[0].numpy() if data.budgets else np.zeros(expected.shape)
 
@@ -86,13 +80,13 @@ def test_a_convolution_by_fft_is_accepted_beside_a_silent_stretch():
     spectrum = np.fft.rfft(x) * np.fft.rfft(w, 64).conj()
     actual = np.fft.irfft(spectrum.sum(axis=1, keepdims=True))[..., :60]
     assert actual.dtype == np.float32
-    assert status_of(case_of("Conv", x, w), actual) == "pass"
+    assert status_of(case_of("Conv-22", [x, w]), actual) == "pass"
 
 
 def test_a_float32_convolution_of_float16_factors_is_refused():
     x, w = noise(1, 16, 64), noise(1, 16, 5)
     rounded, _ = judged("Conv", *(each.astype(np.float16).astype(np.float32) for each in (x, w)))
-    assert status_of(case_of("Conv", x, w), rounded.astype(np.float32)) == "mismatch"
+    assert status_of(case_of("Conv-22", [x, w]), rounded.astype(np.float32)) == "mismatch"
 
 
 @pytest.mark.parametrize("scale", [1, 2**-9])
