@@ -61,7 +61,7 @@ def nodes(folder: Path, scale: int, is_tiny: bool) -> Commands:
 
 
 def elements(folder: Path, scale: int, is_tiny: bool) -> Commands:
-    return on_a_model(folder, 5, (1 if is_tiny else 4096) * scale)
+    return on_a_model(folder, 5, (1 if is_tiny else 16384) * scale)
 
 
 def cases(_: Path, scale: int, is_tiny: bool) -> Commands:

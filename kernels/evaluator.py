@@ -15,6 +15,10 @@ Scope: TypeAlias = Mapping[str, Operand]
 Subgraphs: TypeAlias = Mapping[str, "Subgraph"]  # by the name of the attribute
 Operation: TypeAlias = Callable[[list[Operand], Subgraphs], list[Operand]]
 
+# Once glibc has freed a block this large, it reuses smaller ones. Until then it gives each array's
+# pages back to the system, and to fetch them again takes a fifth of the time of a run.
+bytes(31 * 2**20)
+
 
 @dataclass(slots=True)
 class Step:

@@ -1,7 +1,7 @@
 """Measures how far rounding can make a graph's results lean, by reruns with nodes that lean."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -22,11 +22,12 @@ from onnx_conformance.cases.rounding.error_model import (
 )
 from onnx_conformance.cases.rounding.flips import shifted
 from onnx_conformance.cases.rounding.propagation import node_in, own_budgets
+from onnx_conformance.cases.rounding.rows import Rows, Steps
+from onnx_conformance.cases.rounding.signs import random_signs
 from onnx_conformance.cases.rounding.sums import Order
 from onnx_conformance.cases.rounding.trials import (
     Overrun,
     flipped_results,
-    random_signs,
     sparing_whole_numbers,
 )
 from onnx_conformance.kernels.datatypes import Array, DataType
@@ -61,23 +62,22 @@ def propagated_bias_budgets(
 ) -> Iterator[dict[str, Array]]:
     """Yield ever wider bias budgets for the results that have these budgets for each element."""
     common, scatter = {}, {name: list[float]() for name in budgets}
+    exact = {name: as_number(sampled(np.asarray(part.results[name]))) for name in budgets}
 
     def lean(name: str, errors: Array) -> float:
-        exact, budget = (sampled(np.asarray(x[name])) for x in (part.results, budgets))
-        found = biases(sampled(errors), as_number(exact), budget, np.zeros(budget.size))
+        budget = sampled(budgets[name])
+        found = biases(errors, exact[name], budget, np.zeros(budget.size))
         return max((abs(each.mean) for each in found), default=0)
 
-    for name in budgets:
-        y = np.asarray(part.results[name])
-        common[name] = lean(
-            name, least_bias_budget(as_number(y), DataType.of(y)) * np.sign(as_number(y))
-        )
+    for name, y in exact.items():
+        data_type = DataType.of(np.asarray(part.results[name]))
+        common[name] = lean(name, least_bias_budget(y, data_type) * np.sign(y))
     for is_scatter, results in _runs(part, precision):
-        for name in budgets:
-            exact, other = np.asarray(part.results[name]), results.get(name)
-            if isinstance(other, np.ndarray) and other.shape == exact.shape:
+        for name, y in exact.items():
+            other = results.get(name)
+            if isinstance(other, np.ndarray) and other.shape == budgets[name].shape:
                 with np.errstate(all="ignore"):
-                    share = lean(name, np.asarray(as_number(other) - as_number(exact)))
+                    share = lean(name, as_number(sampled(other)) - y)
             else:
                 share = 1  # nothing can be said
             if is_scatter:
@@ -119,21 +119,31 @@ class _Leaner:
     def __call__(self, graph: Graph, index: int, scope: dict[str, Operand]) -> None:
         if self._has_overrun():
             return
-        trial = self._trial
         with np.errstate(all="ignore"):
-            budgets, leans = self._budgets(graph, index, scope)
-            for name, budget in budgets.items():
-                if budget is None or (x := np.asarray(scope[name])).shape != budget.each.shape:
-                    continue
-                size = budget.each / 2
-                if name in leans:
-                    size = np.minimum(leans[name], budget.each)
-                if trial.way == "scatter" and budget.rms is not None:
-                    size = np.maximum(size, budget.rms) if name in leans else budget.rms
-                step = np.where(size < UNBOUNDED / 2, size, 0) * self._signs(x)
-                if budget.rms is None:
-                    step = sparing_whole_numbers(x, step, self._precision)
-                scope[name] = shifted(x, step)
+            if (rows := Rows.of(graph, index, scope)) and (steps := self._steps(rows)):
+                scope[rows.name] = steps.taken(rows.output, self._directions())
+                return
+            for name, size in self._sizes(graph, index, scope).items():
+                x = np.asarray(scope[name])
+                scope[name] = shifted(x, size * self._directions()(x))
+
+    def _steps(self, rows: Rows) -> Steps | None:
+        size = self._sizes(rows.graph, rows.index, rows.values(rows.spaced)).get(rows.name)
+        return None if size is None else rows.summed_up(size)
+
+    def _sizes(self, graph: Graph, index: int, scope: Scope) -> dict[str, Array]:
+        """Return how far each element of a node's outputs moves."""
+        (budgets, leans), sizes = self._budgets(graph, index, scope), {}
+        for name, budget in budgets.items():
+            if budget is None or (x := np.asarray(scope[name])).shape != budget.each.shape:
+                continue
+            size = np.minimum(leans[name], budget.each) if name in leans else budget.each / 2
+            if self._trial.way == "scatter" and budget.rms is not None:
+                size = np.maximum(size, budget.rms) if name in leans else budget.rms
+            size = np.where(size < UNBOUNDED / 2, size, 0)
+            is_long_sum = budget.rms is not None
+            sizes[name] = size if is_long_sum else sparing_whole_numbers(x, size, self._precision)
+        return sizes
 
     def _budgets(self, graph: Graph, index: int, scope: Scope) -> tuple[Budgets, dict[str, Array]]:
         """Return a node's budgets, and the bias budgets that it has if it adds up terms."""
@@ -144,9 +154,10 @@ class _Leaner:
         may_lean = any(budgets.values()) and node.sums.has_sums
         return budgets, node_bias_budgets(node, names, order) if may_lean else {}
 
-    def _signs(self, x: Array) -> Array:
+    def _directions(self) -> Callable[[Array], Array]:
+        """Choose the signs of one output's steps, as a function of any part of it."""
         trial = self._trial
         if trial.way == "scatter":
-            return random_signs(self._rng, x.shape)
-        signs = -np.sign(as_number(x)) if trial.way == "inward" else np.ones(())
-        return np.asarray(signs * (random_signs(self._rng, ()) if trial.is_mixed else 1))
+            return lambda x: random_signs(self._rng, x.shape)
+        sign = random_signs(self._rng, ()) if trial.is_mixed else np.ones((), np.int8)
+        return lambda x: -sign * np.sign(as_number(x)) if trial.way == "inward" else sign

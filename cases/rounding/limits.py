@@ -176,16 +176,18 @@ class Limits:
         }
         if self._is_quantised or not (budgets and (part := self._part)):
             return
+        own, least = {}, {}
+        for name, budget in budgets.items():
+            exact = np.asarray(part.results[name])
+            # The expected values may have been rounded, or shifted by a drift, themselves.
+            own[name] = np.minimum(distance(held.expected[self._names.index(name)], exact), budget)
+            least[name] = self._tolerance(finite_size(exact))
         for precision in precisions:
             for leans in _bias_budgets(part, budgets, precision):
-                found = {}
-                for name, budget in budgets.items():
-                    index, exact = self._names.index(name), np.asarray(part.results[name])
-                    # The expected values may have been rounded, or shifted by a drift, themselves.
-                    own = np.minimum(distance(held.expected[index], exact), budget)
-                    least = self._tolerance(finite_size(exact))
-                    found[index] = np.asarray(leans.get(name, budget) + own + least)
-                yield found
+                yield {
+                    self._names.index(x): np.asarray(leans.get(x, budget) + own[x] + least[x])
+                    for x, budget in budgets.items()
+                }
 
 
 _UNKNOWN = facts_of_node(onnx.NodeProto())

@@ -11,7 +11,8 @@ from onnx_conformance.cases.models.graph import Graph, Part
 from onnx_conformance.cases.rounding import flips
 from onnx_conformance.cases.rounding.error_model import UNBOUNDED, Budgets, OutputBudget, as_number
 from onnx_conformance.cases.rounding.propagation import finite_size, least_budgets
-from onnx_conformance.cases.rounding.trials import Overrun, random_signs
+from onnx_conformance.cases.rounding.signs import random_signs
+from onnx_conformance.cases.rounding.trials import Overrun
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.evaluator import Scope

@@ -1,6 +1,6 @@
 """Lets a few rows stand for a large node, whose budgets take many times its own work to find."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -113,8 +113,12 @@ class Rows:
         budget = own_budgets(self.graph, self.index, values, precision)[self.name]
         if budget is None or budget.shift is not None or budget.each.max() > UNBOUNDED / 2:
             return None
-        amount = budget.each if budget.rms is None else budget.rms
-        shares = amount / np.abs(widen(np.asarray(values[self.name])))
+        return self.summed_up(budget.each if budget.rms is None else budget.rms)
+
+    @np.errstate(all="ignore")
+    def summed_up(self, amount: Array) -> "Steps | None":
+        """Describe an amount for each element of the sample so that it fits any row."""
+        shares = amount / np.abs(widen(np.take(self.output, self.spaced, -2)))
         if not (shares := shares[np.isfinite(shares) & (shares > 0)]).size:
             return None
         usual = np.median(amount, -2, keepdims=True).astype(widen_narrow(self.output[:0]).dtype)
@@ -133,26 +137,20 @@ class Steps:
         """Whether the output still has its columns, which an earlier flip may have changed."""
         return x.ndim > 1 and x[..., :1, :].shape == self.usual.shape
 
-    def taken(self, x: Array, rng: np.random.Generator) -> Array:
-        """Move each element by its step, to a random side."""
+    def taken(self, x: Array, signs: Callable[[Array], Array]) -> Array:
+        """Move each element by its step, to the side that `signs` gives for each block of rows."""
         moved = np.empty_like(x)
         for span in _spans(x):
             size = np.abs(y := widen_narrow(x[..., span, :]))
             step = np.minimum(size * self.most_share, self.usual)
             size *= self.least_share
             np.maximum(step, size, out=step)
-            step *= _signs(rng, y)
+            step *= signs(y)
             step += y
             block = round_to(step, DataType.of(x))
             is_finite = np.isfinite(block)
             moved[..., span, :] = block if is_finite.all() else np.where(is_finite, block, y)
         return moved
-
-
-def _signs(rng: np.random.Generator, like: Array) -> Array:
-    """Draw 1 and -1 from single bits, several times as fast as numpy draws integers."""
-    bits = np.unpackbits(np.frombuffer(rng.bytes(like.size // 8 + 1), np.uint8), count=like.size)
-    return np.asarray(bits.view(np.int8) * 2 - 1).reshape(like.shape)
 
 
 def _row_count(value: object) -> int:

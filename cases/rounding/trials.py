@@ -22,6 +22,7 @@ from onnx_conformance.cases.rounding.error_model import (
 from onnx_conformance.cases.rounding.open_elements import Place, following_from, opened
 from onnx_conformance.cases.rounding.propagation import finite_size, least_budgets, own_budgets
 from onnx_conformance.cases.rounding.rows import Rows, Steps
+from onnx_conformance.cases.rounding.signs import random_signs
 from onnx_conformance.cases.rounding.sums import Order, chance_factor
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
@@ -262,7 +263,7 @@ class _Disturber:
             if trial.order == "independent" and (steps := runs.steps(place, scope)):
                 [name] = graph.writes(index)
                 if steps.fits(x := np.asarray(scope[name])):
-                    scope[name] = steps.taken(x, self._rng)
+                    scope[name] = steps.taken(x, lambda block: random_signs(self._rng, block.shape))
                     return
             budgets = runs.budgets(place, scope, trial.order)
             reaches = runs.reaches(place, scope) if trial.is_forced else {}
@@ -312,10 +313,6 @@ def _typical(errors: Array) -> Array:
     if 2 * (count := np.count_nonzero(errors)) > errors.size or not count:
         return np.asarray(np.median(sampled(errors)))
     return np.where(errors > 0, np.median(sampled(errors[errors > 0])), 0)
-
-
-def random_signs(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    return np.asarray(rng.integers(0, 2, shape, dtype=bool).view(np.int8) * 2 - 1)
 
 
 def _has_fractions(x: Operand) -> bool:

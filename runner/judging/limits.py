@@ -127,15 +127,18 @@ def with_biases(
     held: DataSet,
     outputs: Sequence[Value],
     comparison: Comparison,
-    precision: Precision | None,
+    precisions: Sequence[Precision | None],
 ) -> Comparison:
-    """Add to a comparison that found nothing each output whose errors lean too far one way."""
+    """Add to a comparison that found nothing each output whose errors lean too far one way.
+
+    Any of the `precisions` may explain that. The coarsest comes last.
+    """
     if comparison.differences or not held.budgets:
         return comparison
     has_codes = any(isinstance(x, Tensor) and x.data_type.bits < 16 for x in held.expected)
     if comparison.max_ulp <= COMMON_ULPS and not has_codes:
         return comparison
-    limits, leaning = Limits(case, held, precision), dict[_Pair, Bias]()
+    limits, leaning = Limits(case, held, precisions[-1]), dict[_Pair, Bias]()
     for pair in _pairs(case, held, outputs):
         if pair.budget is not None and pair.expected.data_type.is_float:
             stated = held.bias_budgets[pair.output] if held.bias_budgets else None
@@ -147,7 +150,7 @@ def with_biases(
             if bias := _worst_bias(pair, least):
                 leaning[pair] = bias
     is_known = bool(held.bias_budgets)
-    for wider in limits.bias_budgets(held, precisions_up_to(precision)) if leaning else ():
+    for wider in limits.bias_budgets(held, precisions) if leaning else ():
         is_known = True
         again = {
             x: _worst_bias(x, sampled(wider[x.output])) if x.output in wider else None
@@ -180,7 +183,8 @@ def catches_plain_bias(case: Case, held: DataSet, output: int, precision: Precis
             outputs[output] = Tensor.from_numpy(
                 round_to(np.asarray(y * factor), expected.data_type)
             )
-        return bool(with_biases(case, held, outputs, Comparison((), np.inf), precision).differences)
+        met, precisions = Comparison((), np.inf), precisions_up_to(precision)
+        return bool(with_biases(case, held, outputs, met, precisions).differences)
 
     return is_caught(1 - PLAINLY_OFF) and is_caught(1 + PLAINLY_OFF)
 

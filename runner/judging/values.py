@@ -9,6 +9,7 @@ from onnx_conformance.cases.allowed.answers import RightAnswer, other_answers
 from onnx_conformance.cases.case import BrokenProperty, Case, DataSet, Precision
 from onnx_conformance.cases.models.factors import is_whole_model
 from onnx_conformance.cases.rounding.blindness import blind_outputs
+from onnx_conformance.cases.rounding.limits import precisions_up_to
 from onnx_conformance.cases.rounding.stored_values import by_type_alone
 from onnx_conformance.cases.rounding.widening import (
     outputs_of_open_shape,
@@ -96,7 +97,7 @@ def _by_values(
     for each in precisions_to_widen_in(case, precision):
         if comparison.is_off_in_elements_only:
             data, comparison = _widened(case, data, comparison, outputs, each)
-    comparison = with_biases(case, data, outputs, comparison, precision)
+    comparison = with_biases(case, data, outputs, comparison, precisions_up_to(precision))
     if comparison.differences:
         return JudgedData(_mismatch(case, comparison, len(outputs)), data, comparison)
     return JudgedData(_passing(case, exact, data, precision), data, comparison)
@@ -188,7 +189,7 @@ def _passes_in(case: Case, data: DataSet, outputs: Sequence[Value], precision: P
             return False
     if any(broken_limits(case, data, outputs, precision)):
         return False
-    return not with_biases(case, wider, outputs, comparison, precision).differences
+    return not with_biases(case, wider, outputs, comparison, [precision]).differences
 
 
 def _compare(case: Case, data: DataSet, outputs: Sequence[Value]) -> Comparison:

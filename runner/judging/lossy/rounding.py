@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from onnx_conformance.cases.rounding.propagation import finite_size
-from onnx_conformance.cases.rounding.trials import random_signs
+from onnx_conformance.cases.rounding.signs import random_signs
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.rounding import ulp_of
 from onnx_conformance.runner.judging.lossy.grids import Codes, Grid, GridUse
