@@ -1,6 +1,6 @@
 """Cases whose expected values and budgets come from the reference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,8 +19,9 @@ from onnx_conformance.cases.rounding.error_model import (
 )
 from onnx_conformance.cases.rounding.propagation import container_tolerance, first_budgets
 from onnx_conformance.cases.rounding.widening import widenings_of, with_budgets
+from onnx_conformance.kernels.blocks import row_blocks
 from onnx_conformance.kernels.compiler import compile_model, opsets_of
-from onnx_conformance.kernels.datatypes import DataType
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import Unsupported
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import widen
@@ -100,14 +101,27 @@ def _envelope(
         if allowed is None or not isinstance(result, np.ndarray) or not result.size:
             continue
         if (data_type := DataType.of(result)).is_inexact:
-            with np.errstate(all="ignore"):
-                size, budget = np.abs(widen(result)), np.minimum(allowed.each, UNBOUNDED)
-                is_ordinary = (size >= 1e-3) & np.isfinite(size)
-                needed = float(np.max(budget / size, where=is_ordinary, initial=0))
-                eps = float(data_type.float_info.eps)
-                rtol = max(rtol, min(needed, _ENVELOPE_ULPS * eps, max(2**-5, 4 * eps)))
-                atol = max(atol, float(np.max(budget - rtol * size, where=budget > 0, initial=0)))
+            needed = _largest(_relative_budget, result, allowed.each)
+            eps = float(data_type.float_info.eps)
+            rtol = max(rtol, min(needed, _ENVELOPE_ULPS * eps, max(2**-5, 4 * eps)))
+            atol = max(atol, _largest(partial(_budget_beyond, rtol), result, allowed.each))
     return Tolerance(max(rtol, least.rtol), max(atol, least.atol))
+
+
+@np.errstate(all="ignore")
+def _largest(measure: Callable[[Array, Array], float], result: Array, budget: Array) -> float:
+    """Measure each block of the magnitudes and their budgets, and return the largest."""
+    y, each = result.ravel(), budget.ravel()
+    blocks = ((np.abs(widen(y[x])), np.minimum(each[x], UNBOUNDED)) for x in row_blocks(y))
+    return float(np.max([measure(*block) for block in blocks]))
+
+
+def _relative_budget(size: Array, budget: Array) -> float:
+    return float(np.max(budget / size, where=(size >= 1e-3) & np.isfinite(size), initial=0))
+
+
+def _budget_beyond(rtol: float, size: Array, budget: Array) -> float:
+    return float(np.max(budget - rtol * size, where=budget > 0, initial=0))
 
 
 def is_decided(case: Case) -> bool:

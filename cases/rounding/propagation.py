@@ -104,10 +104,14 @@ def share_of(result: Operand, ulps: float, precision: Precision | None = None) -
     declared = COARSE_TYPES.get(precision, DataType.FLOAT16).float_info.eps if precision else 0
     eps = max(float(info.eps), float(declared))
     share = min(ulps * eps, math.sqrt(eps))
-    return np.asarray(
-        share * np.maximum(size, np.median(sampled(size))) + float(info.smallest_normal)
-    )
+    np.maximum(size, np.median(sampled(size)), out=size)
+    size *= share
+    size += float(info.smallest_normal)
+    return size
 
 
 def finite_size(x: Array) -> Array:
-    return np.asarray(np.nan_to_num(np.abs(as_number(x)), nan=0, posinf=0))
+    """Return a new array of the magnitudes, with 0 for what is no finite number."""
+    size = np.asarray(np.abs(as_number(x)))
+    size[~np.isfinite(size)] = 0
+    return size

@@ -11,6 +11,7 @@ from onnx_conformance.cases.facts import facts_of
 from onnx_conformance.cases.models.graph import Graph
 from onnx_conformance.cases.rounding.error_model import UNBOUNDED
 from onnx_conformance.cases.rounding.propagation import own_budgets
+from onnx_conformance.cases.rounding.sums import Order
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.evaluator import Scope
@@ -107,10 +108,10 @@ class Rows:
         return np.union1d(self.spaced, np.argsort(measures)[:, -_WORST_ROWS:])
 
     @np.errstate(all="ignore")
-    def steps(self, precision: Precision | None) -> "Steps | None":
+    def steps(self, precision: Precision | None, order: Order) -> "Steps | None":
         """Sum up the sample's budgets, unless it has none or leaves something open."""
         values = self.values(self.spaced)
-        budget = own_budgets(self.graph, self.index, values, precision)[self.name]
+        budget = own_budgets(self.graph, self.index, values, precision, order)[self.name]
         if budget is None or budget.shift is not None or budget.each.max() > UNBOUNDED / 2:
             return None
         return self.summed_up(budget.each if budget.rms is None else budget.rms)

@@ -1,6 +1,6 @@
 """Measures what rounding can do to a graph's results, by reruns with each node a little off."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +24,7 @@ from onnx_conformance.cases.rounding.propagation import finite_size, least_budge
 from onnx_conformance.cases.rounding.rows import Rows, Steps
 from onnx_conformance.cases.rounding.signs import random_signs
 from onnx_conformance.cases.rounding.sums import Order, chance_factor
+from onnx_conformance.kernels.blocks import map_elements, row_blocks
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported, require
 from onnx_conformance.kernels.evaluator import Scope
@@ -124,33 +125,40 @@ def open_shapes(part: Part, precision: Precision | None) -> set[str]:
 
 
 class _Spread:
-    """How far the trials have moved one result."""
+    """How far the trials have moved one result. Its arrays are flat, and worked on in blocks."""
 
     def __init__(self, exact: Array, least: OutputBudget | None, is_picked: bool) -> None:
-        self._exact, self._least, self._is_picked = as_number(exact), least, is_picked
-        self._peak = self._rms = np.zeros(exact.shape)
-        self._squares, self._counts = dict[bool, Array](), Counter[bool]()  # natural and forced
+        self._exact, self._shape = as_number(exact).ravel(), exact.shape
+        self._least, self._is_picked = least, is_picked
+        self._peak, self._rms = np.zeros(exact.size), np.zeros(exact.size)
+        self._squares = defaultdict[bool, Array](lambda: np.zeros(exact.size))  # natural, forced
+        self._counts = Counter[bool]()
         self._kept = self._lost = 0
 
     def add(self, other: Operand, trial: _Trial) -> None:
-        if not isinstance(other, np.ndarray) or other.shape != self._exact.shape:
+        if not isinstance(other, np.ndarray) or other.shape != self._shape:
             self._lost += 1
             return
         self._kept += 1
-        error = finite_size(np.asarray(as_number(other) - self._exact))
-        self._peak = np.fmax(self._peak, error)
-        if trial.order != "independent":  # a drift is no chance event, to be averaged away
-            self._rms = np.fmax(self._rms, 1.5 * (error - self._rms))
-            return
-        kind = trial.is_forced
-        self._squares[kind] = self._squares.get(kind, 0) + np.square(error)
-        self._counts[kind] += 1
-        mean = np.sqrt(self._squares[kind] / self._counts[kind])
-        self._rms = np.fmax(self._rms, mean) if trial.is_forced else mean
+        kind, is_drift, moved = trial.is_forced, trial.order != "independent", other.ravel()
+        self._counts[kind] += not is_drift
+        for span in row_blocks(moved):
+            error, rms = finite_size(as_number(moved[span]) - self._exact[span]), self._rms[span]
+            self._peak[span] = np.fmax(self._peak[span], error)
+            if is_drift:  # which is no chance event, to be averaged away
+                rms[:] = np.fmax(rms, 1.5 * (error - rms))
+                continue
+            self._squares[kind][span] += np.square(error)
+            mean = np.sqrt(self._squares[kind][span] / self._counts[kind])
+            rms[:] = np.fmax(rms, mean) if trial.is_forced else mean
+
+    @cached_property
+    def _chance(self) -> float:
+        return chance_factor(self._exact)
 
     def budget(self) -> OutputBudget | None:
         """Return the budget that the trials justify, or None if nothing has moved the result."""
-        least, peak = self._least, self._peak
+        least, peak = self._least, self._peak.reshape(self._shape)
         if self._lost > max(self._kept, 1):  # too few trials keep its shape to measure anything
             return OutputBudget(np.full(peak.shape, UNBOUNDED))
         if not peak.any():
@@ -158,9 +166,19 @@ class _Spread:
         if least is None or least.rms is None:  # discrete: only what was seen to flip is open
             far = UNBOUNDED if self._is_picked else _MARGIN * peak
             return OutputBudget(np.where(peak > 0, far, 0))
-        each = np.minimum(least.each + _MARGIN * (peak + _typical(peak)), UNBOUNDED)
-        rms = chance_factor(self._exact) * self._rms
-        return OutputBudget(each, np.fmin(np.hypot(least.rms, np.hypot(rms, _typical(rms))), each))
+
+        def for_each(peak: Array, typical: Array, least: Array) -> Array:
+            return np.asarray(np.minimum(least + _MARGIN * (peak + typical), UNBOUNDED))
+
+        def together(rms: Array, typical: Array, least: Array, most: Array) -> Array:
+            measured = np.hypot(self._chance * rms, self._chance * typical)
+            return np.asarray(np.fmin(np.hypot(least, measured), most))
+
+        rms, double = self._rms.reshape(self._shape), DataType.DOUBLE
+        each = map_elements(for_each, peak, double, _typical(peak), least.each)
+        return OutputBudget(
+            each, map_elements(together, rms, double, _typical(rms), least.rms, each)
+        )
 
 
 class _Runs:
@@ -171,7 +189,7 @@ class _Runs:
     ) -> None:
         self.part, self.precision, self._known = part, precision, known or KnownBudgets()
         self.open_elements: dict[Place, dict[str, Array]] = {}
-        self._steps: dict[Place, Steps | None] = {}
+        self._steps: dict[tuple[Place, Order], Steps | None] = {}
         self._peaks: dict[tuple[Place, str], Array] = {}
 
     def results(self, trial: _Trial) -> Scope:
@@ -191,12 +209,12 @@ class _Runs:
                 self.open_elements.setdefault(place, {})[name] = np.isinf(budget.each)
         return budgets
 
-    def steps(self, place: Place, scope: Scope) -> Steps | None:
+    def steps(self, place: Place, scope: Scope, order: Order) -> Steps | None:
         """Estimate the budgets of a large node from some of its rows."""
-        if place not in self._steps:
+        if (place, order) not in self._steps:
             rows = Rows.of(*place[:2], scope)
-            self._steps[place] = rows.steps(self.precision) if rows else None
-        return self._steps[place]
+            self._steps[place, order] = rows.steps(self.precision, order) if rows else None
+        return self._steps[place, order]
 
     @cached_property
     def _exact_inputs(self) -> dict[Place, dict[str, Array]]:
@@ -260,7 +278,7 @@ class _Disturber:
         if self._has_overrun():
             return
         with np.errstate(all="ignore"):
-            if trial.order == "independent" and (steps := runs.steps(place, scope)):
+            if steps := runs.steps(place, scope, trial.order):
                 [name] = graph.writes(index)
                 if steps.fits(x := np.asarray(scope[name])):
                     scope[name] = steps.taken(x, lambda block: random_signs(self._rng, block.shape))

@@ -26,6 +26,7 @@ from onnx_conformance.cases.rounding.propagation import (
 from onnx_conformance.cases.rounding.quantisation import quantised_budgets
 from onnx_conformance.cases.rounding.stored_values import around_stored, by_type_alone
 from onnx_conformance.cases.rounding.trials import KnownBudgets, open_shapes, propagated_budgets
+from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.rounding import round_to
 from onnx_conformance.kernels.tensor import Tensor
@@ -65,8 +66,12 @@ def _stored(
         if budget.shift is not None:
             shifted = np.asarray(as_number(value.numpy()) + budget.shift)
             value = Tensor.from_numpy(round_to(shifted, value.data_type))
-        rms = None if budget.rms is None else Tensor.from_numpy(budget.rms + extra)
-        return value, Tensor.from_numpy(budget.each + extra), rms
+        rms = None if budget.rms is None else _as_tensor(budget.rms + extra)
+        return value, _as_tensor(budget.each + extra), rms
+
+
+def _as_tensor(amount: Array) -> Tensor:
+    return Tensor.borrow(DataType.DOUBLE, amount.shape, amount.ravel().data)
 
 
 def widenings(case: Case, data: DataSet, precision: Precision | None) -> Iterator[DataSet]:
@@ -120,7 +125,7 @@ def with_widest_budgets(case: Case, precision: Precision | None) -> Case:
     def widest(data: DataSet) -> DataSet:
         given = data = by_type_alone(case, data) or data
         for each in (x for x in precisions_to_widen_in(case, precision) if x in (None, precision)):
-            for wider in list(widenings(case, given, each)):
+            for wider in widenings(case, given, each):
                 is_usable = not data.budgets or not list(blind_outputs(data.expected, wider))
                 if wider.expected is data.expected and is_usable:
                     data = wider

@@ -89,9 +89,7 @@ class Elements:
 
     def as_share_of(self, budget: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.where(
-                self.absolute > 0, np.nan_to_num(self.absolute / budget, nan=0, posinf=np.inf), 0
-            )
+            return np.asarray(np.fmax(self.absolute / budget, 0))  # which also takes out NaN
 
 
 @dataclass(frozen=True)

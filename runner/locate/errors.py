@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from onnx_conformance.cases.rounding.error_model import as_number
+from onnx_conformance.kernels.blocks import row_blocks
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.values import Operand, tensors_in
 
@@ -22,7 +23,8 @@ def relative_error(actual: Operand, expected: Operand) -> float:
     if len(counts) > 1 or any(x.shape != y.shape or not are_alike(x, y) for x, y in pairs):
         return math.inf
     with np.errstate(all="ignore"):
-        squares = [_squares(x, y) for x, y in pairs]
+        flat = [(x.ravel(), y.ravel()) for x, y in pairs]
+        squares = [_squares(x[span], y[span]) for x, y in flat for span in row_blocks(y)]
     error, size = sum(each for each, _ in squares), sum(each for _, each in squares)
     if not error:
         return 0
@@ -36,13 +38,16 @@ def _squares(x: Array, y: Array) -> tuple[float, float]:
         difference = (np.maximum(x, y) - np.minimum(x, y)).astype(np.float64)
         return float(np.square(difference).sum()), float(np.square(as_number(y)).sum())
     a, b = as_number(x), as_number(y)
+    error, size = (float(np.square(np.abs(each)).sum()) for each in (a - b, b))
+    if math.isfinite(error + size) and not is_mask(y).any():
+        return error, size
     is_special = ~np.isfinite(b) | is_mask(y)
     is_masked = (np.isinf(b) | is_mask(y)) & (np.isinf(a) | is_mask(x)) & (a.real * b.real > 0)
     is_same = (a == b) | (np.isnan(a) & np.isnan(b)) | (is_masked & (b.real < 0))
     difference = np.where(is_same, 0, np.abs(a - b))
     is_close = is_special & (difference <= np.abs(b) / 100) & np.isfinite(b)
-    error = np.square(np.where(is_close, 0, difference)).sum()
-    return float(error), float(np.square(np.abs(b[~is_special])).sum())
+    error = float(np.square(np.where(is_close, 0, difference)).sum())
+    return error, float(np.square(np.abs(b[~is_special])).sum())
 
 
 def is_mask(x: Array) -> Array:
