@@ -57,6 +57,7 @@ class Facts:
     # other element, or the other side of a `decision`.
     jump: Literal["step", "whole", "range", "pick", "decision"] | None = None
     first_jumping_output: int = 0
+    has_kink: bool = False  # its slope jumps, so an error may show on only one side
     is_correctly_rounded: bool = False
     rounds_intermediates: bool = False  # so its official bfloat16 cases get ONNX's two ULPs
 

@@ -14,6 +14,7 @@ from onnx_conformance.cases.operators.elementwise import large_argument_case
 from onnx_conformance.kernels.datatypes import Array
 
 facts("Shrink ThresholdedRelu", jump="decision")
+facts("Elu HardSigmoid HardSwish LeakyRelu PRelu Relu Selu", has_kink=True)
 facts("Celu GeGLU", rounds_intermediates=True)
 facts("Relu", takes="infinity")
 facts("PRelu Shrink", may_overflow=True)

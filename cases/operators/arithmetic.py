@@ -14,6 +14,7 @@ from onnx_conformance.kernels.datatypes import Array, DataType
 
 facts("Clip", settings="min max")
 facts("Mod", jump="decision")
+facts("Clip Max Min", has_kink=True)
 facts("Add Div Mul Sub", is_correctly_rounded=True, takes="nan")
 facts("Max Min", takes="infinity")
 facts("Add Div Mul Pow Sub", may_overflow=True)

@@ -22,8 +22,9 @@ from onnx_conformance.cases.rounding.error_model import (
 )
 from onnx_conformance.cases.rounding.flips import shifted
 from onnx_conformance.cases.rounding.propagation import node_in, own_budgets
-from onnx_conformance.cases.rounding.rows import Rows, Steps
+from onnx_conformance.cases.rounding.rows import Rows
 from onnx_conformance.cases.rounding.signs import random_signs
+from onnx_conformance.cases.rounding.steps import Steps
 from onnx_conformance.cases.rounding.sums import Order
 from onnx_conformance.cases.rounding.trials import (
     Overrun,
@@ -120,7 +121,8 @@ class _Leaner:
         if self._has_overrun():
             return
         with np.errstate(all="ignore"):
-            if (rows := Rows.of(graph, index, scope)) and (steps := self._steps(rows)):
+            rows = Rows.of(graph, index, scope) if self._trial.order == "independent" else None
+            if rows and (steps := self._steps(rows)):
                 scope[rows.name] = steps.taken(rows.output, self._directions())
                 return
             for name, size in self._sizes(graph, index, scope).items():
@@ -128,8 +130,7 @@ class _Leaner:
                 scope[name] = shifted(x, size * self._directions()(x))
 
     def _steps(self, rows: Rows) -> Steps | None:
-        size = self._sizes(rows.graph, rows.index, rows.values(rows.spaced)).get(rows.name)
-        return None if size is None else rows.summed_up(size)
+        return Steps.of(rows, lambda x: self._sizes(rows.graph, rows.index, x).get(rows.name))
 
     def _sizes(self, graph: Graph, index: int, scope: Scope) -> dict[str, Array]:
         """Return how far each element of a node's outputs moves."""

@@ -1,21 +1,17 @@
 """Lets a few rows stand for a large node, whose budgets take many times its own work to find."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from onnx_conformance.cases.case import Precision
 from onnx_conformance.cases.facts import facts_of
 from onnx_conformance.cases.models.graph import Graph
-from onnx_conformance.cases.rounding.error_model import UNBOUNDED
-from onnx_conformance.cases.rounding.propagation import own_budgets
-from onnx_conformance.cases.rounding.sums import Order
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.evaluator import Scope
-from onnx_conformance.kernels.rounding import round_to, widen, widen_narrow
+from onnx_conformance.kernels.rounding import widen, widen_narrow
 
 _FEWEST_ROWS, _FEWEST_ELEMENTS = 8, 2**15  # in a sample
 _LARGE = 8  # times its sample
@@ -87,7 +83,7 @@ class Rows:
         and in their signs. So if these rows are within their budgets, the rest is as near.
         """
         measures = np.zeros((4, self.output.shape[-2]))
-        for span in _spans(self.output):
+        for span in row_spans(self.output):
             y, other = (widen_narrow(x[..., span, :]) for x in (self.output, actual))
             if y.tobytes() == other.tobytes():
                 continue
@@ -107,57 +103,11 @@ class Rows:
                 measure[span] = np.fmax.reduce(each.reshape(-1, each.shape[-1]), initial=0)
         return np.union1d(self.spaced, np.argsort(measures)[:, -_WORST_ROWS:])
 
-    @np.errstate(all="ignore")
-    def steps(self, precision: Precision | None, order: Order) -> "Steps | None":
-        """Sum up the sample's budgets, unless it has none or leaves something open."""
-        values = self.values(self.spaced)
-        budget = own_budgets(self.graph, self.index, values, precision, order)[self.name]
-        if budget is None or budget.shift is not None or budget.each.max() > UNBOUNDED / 2:
-            return None
-        return self.summed_up(budget.each if budget.rms is None else budget.rms)
-
-    @np.errstate(all="ignore")
-    def summed_up(self, amount: Array) -> "Steps | None":
-        """Describe an amount for each element of the sample so that it fits any row."""
-        shares = amount / np.abs(widen(np.take(self.output, self.spaced, -2)))
-        if not (shares := shares[np.isfinite(shares) & (shares > 0)]).size:
-            return None
-        usual = np.median(amount, -2, keepdims=True).astype(widen_narrow(self.output[:0]).dtype)
-        return Steps(usual, float(shares.min()), float(shares.max()))
-
-
-@dataclass(frozen=True)
-class Steps:
-    """What rounding may do to a large output: the `usual` of its column, within these shares."""
-
-    usual: Array
-    least_share: float
-    most_share: float
-
-    def fits(self, x: Array) -> bool:
-        """Whether the output still has its columns, which an earlier flip may have changed."""
-        return x.ndim > 1 and x[..., :1, :].shape == self.usual.shape
-
-    def taken(self, x: Array, signs: Callable[[Array], Array]) -> Array:
-        """Move each element by its step, to the side that `signs` gives for each block of rows."""
-        moved = np.empty_like(x)
-        for span in _spans(x):
-            size = np.abs(y := widen_narrow(x[..., span, :]))
-            step = np.minimum(size * self.most_share, self.usual)
-            size *= self.least_share
-            np.maximum(step, size, out=step)
-            step *= signs(y)
-            step += y
-            block = round_to(step, DataType.of(x))
-            is_finite = np.isfinite(block)
-            moved[..., span, :] = block if is_finite.all() else np.where(is_finite, block, y)
-        return moved
-
 
 def _row_count(value: object) -> int:
     return int(value.shape[-2]) if isinstance(value, np.ndarray) and value.ndim > 1 else 0
 
 
-def _spans(x: Array) -> Iterator[slice]:
+def row_spans(x: Array) -> Iterator[slice]:
     step = max(_BLOCK * x.shape[-2] // x.size, 1)
     return (slice(start, start + step) for start in range(0, x.shape[-2], step))

@@ -19,10 +19,12 @@ from onnx_conformance.cases.rounding.error_model import (
     OutputBudget,
     as_number,
 )
+from onnx_conformance.cases.rounding.kinks import bend, bent_inputs
 from onnx_conformance.cases.rounding.open_elements import Place, following_from, opened
 from onnx_conformance.cases.rounding.propagation import finite_size, least_budgets, own_budgets
-from onnx_conformance.cases.rounding.rows import Rows, Steps
+from onnx_conformance.cases.rounding.rows import Rows
 from onnx_conformance.cases.rounding.signs import random_signs
+from onnx_conformance.cases.rounding.steps import Steps
 from onnx_conformance.cases.rounding.sums import Order, chance_factor
 from onnx_conformance.kernels.blocks import map_elements, row_blocks
 from onnx_conformance.kernels.datatypes import Array, DataType
@@ -45,6 +47,17 @@ class _Trial:
     number: int
     order: Order = "independent"
     is_forced: bool = False
+    only_bends: bool = False  # it adds what kinks have hidden from the trials before it
+
+    @property
+    def may_estimate(self) -> bool:
+        """Whether a few rows may stand for a large node. No answer fails by estimates alone."""
+        return self.order == "independent"
+
+    @property
+    def is_systematic(self) -> bool:
+        """Whether its errors are no chance events, to be averaged away."""
+        return self.order != "independent" or self.only_bends
 
     @property
     def sign(self) -> int:
@@ -52,6 +65,8 @@ class _Trial:
 
 
 _NATURAL = [_Trial(number, "independent" if number < 8 else "any") for number in range(10)]
+_MEASURING_KINKS = _NATURAL[4:]  # that takes a run of its own, and most answers pass sooner
+_BENDING = _Trial(10, only_bends=True)
 _FORCED = [_Trial(number, is_forced=True) for number in range(12, 18)]
 
 
@@ -105,6 +120,7 @@ def propagated_budgets(
 
 def _trials(part: Part) -> Iterator[_Trial]:
     yield from _NATURAL
+    yield from [_BENDING] * any(facts_of(node.op_type).has_kink for node in part.operations())
     yield from _FORCED if flips.may_flip(part) else ()
 
 
@@ -140,12 +156,12 @@ class _Spread:
             self._lost += 1
             return
         self._kept += 1
-        kind, is_drift, moved = trial.is_forced, trial.order != "independent", other.ravel()
-        self._counts[kind] += not is_drift
+        kind, moved = trial.is_forced, other.ravel()
+        self._counts[kind] += not trial.is_systematic
         for span in row_blocks(moved):
             error, rms = finite_size(as_number(moved[span]) - self._exact[span]), self._rms[span]
             self._peak[span] = np.fmax(self._peak[span], error)
-            if is_drift:  # which is no chance event, to be averaged away
+            if trial.is_systematic:
                 rms[:] = np.fmax(rms, 1.5 * (error - rms))
                 continue
             self._squares[kind][span] += np.square(error)
@@ -182,14 +198,14 @@ class _Spread:
 
 
 class _Runs:
-    """The trials of one part, and what they learn of the inputs of the nodes that may flip."""
+    """The trials of one part, and what they learn of the inputs of nodes that flip or bend."""
 
     def __init__(
         self, part: Part, precision: Precision | None, known: KnownBudgets | None = None
     ) -> None:
         self.part, self.precision, self._known = part, precision, known or KnownBudgets()
         self.open_elements: dict[Place, dict[str, Array]] = {}
-        self._steps: dict[tuple[Place, Order], Steps | None] = {}
+        self._steps: dict[Place, Steps | None] = {}
         self._peaks: dict[tuple[Place, str], Array] = {}
 
     def results(self, trial: _Trial) -> Scope:
@@ -209,19 +225,28 @@ class _Runs:
                 self.open_elements.setdefault(place, {})[name] = np.isinf(budget.each)
         return budgets
 
-    def steps(self, place: Place, scope: Scope, order: Order) -> Steps | None:
-        """Estimate the budgets of a large node from some of its rows."""
-        if (place, order) not in self._steps:
+    def steps(self, place: Place, scope: Scope) -> Steps | None:
+        """Estimate the budgets of a large node from some rows, unless those leave any open."""
+
+        def amounts(values: Scope) -> Array | None:
+            [budget] = own_budgets(*place[:2], values, self.precision).values()
+            if budget is None or budget.shift is not None or budget.each.max() > UNBOUNDED / 2:
+                return None
+            return budget.each if budget.rms is None else budget.rms
+
+        if place not in self._steps:
             rows = Rows.of(*place[:2], scope)
-            self._steps[place, order] = rows.steps(self.precision, order) if rows else None
-        return self._steps[place, order]
+            self._steps[place] = Steps.of(rows, amounts) if rows else None
+        return self._steps[place]
 
     @cached_property
     def _exact_inputs(self) -> dict[Place, dict[str, Array]]:
         found, visits = {}, Counter[tuple[Graph, int]]()
 
         def note(graph: Graph, index: int, scope: Scope) -> None:
-            if inputs := flips.jumping_inputs(graph, index, scope):
+            if inputs := flips.jumping_inputs(graph, index, scope) | bent_inputs(
+                graph, index, scope
+            ):
                 varying = {name: x for name, x in inputs.items() if not graph.is_stored(name)}
                 found[graph, index, visits[graph, index]] = varying
             visits[graph, index] += 1
@@ -278,13 +303,20 @@ class _Disturber:
         if self._has_overrun():
             return
         with np.errstate(all="ignore"):
-            if steps := runs.steps(place, scope, trial.order):
+            has_kink = facts_of(op).has_kink
+            if trial.only_bends:
+                if has_kink:
+                    bend(graph, index, scope, runs.reaches(place, scope), 1 / _MARGIN)
+                return
+            if has_kink and trial in _MEASURING_KINKS:
+                runs.reaches(place, scope)
+            if trial.may_estimate and (steps := runs.steps(place, scope)):
                 [name] = graph.writes(index)
                 if steps.fits(x := np.asarray(scope[name])):
                     scope[name] = steps.taken(x, lambda block: random_signs(self._rng, block.shape))
                     return
             budgets = runs.budgets(place, scope, trial.order)
-            reaches = runs.reaches(place, scope) if trial.is_forced else {}
+            reaches = runs.reaches(place, scope) if trial.is_forced and not has_kink else {}
             nudges = {name: reach * self._signs(reach.shape) for name, reach in reaches.items()}
             if op == "DynamicQuantizeLinear":  # its codes and its zero point flip together
                 name = graph.reads(index)[0]

@@ -102,3 +102,16 @@ def test_a_graph_may_share_the_error_of_one_sum_among_all_its_elements():
     for seed in range(8):
         x = np.abs(normal(seed, (512,), f16))
         assert status_of(graph_of(text, 22, x), x / chained(x)) == "pass"
+
+
+@pytest.mark.parametrize("last", ["Relu", "Neg"])
+def test_a_large_graph_may_not_lean_either(last):
+    """Its trials take their steps from a few rows, which differ in size as tokens do."""
+    a, b = normal(0, (8192, 32), f16), normal(1, (32, 32), f16)
+    a *= np.exp2(normal(2, (8192, 1)).round()).astype(f16)
+    text = f"""g (float16[8192, 32] a, float16[32, 32] b) => (float16[8192, 32] y) {{
+        p = MatMul(a, b)  y = {last}(p)}}"""
+    case, p = graph_of(text, 22, a, b), chained(a[:, None] * b.T)
+    sound = np.maximum(p, 0) if last == "Relu" else -p
+    assert status_of(case, sound) == "pass"
+    assert status_of(case, scaled(sound, 1.01)) == "mismatch"
