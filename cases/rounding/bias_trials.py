@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 import onnx
@@ -24,7 +25,6 @@ from onnx_conformance.cases.rounding.flips import shifted
 from onnx_conformance.cases.rounding.propagation import node_in, own_budgets
 from onnx_conformance.cases.rounding.rows import Rows
 from onnx_conformance.cases.rounding.signs import random_signs
-from onnx_conformance.cases.rounding.steps import Steps
 from onnx_conformance.cases.rounding.sums import Order
 from onnx_conformance.cases.rounding.trials import (
     Overrun,
@@ -37,6 +37,7 @@ from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.values import Operand
 
 _SCATTER_MARGIN = 4
+_Signs: TypeAlias = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -121,30 +122,26 @@ class _Leaner:
         if self._has_overrun():
             return
         with np.errstate(all="ignore"):
-            rows = Rows.of(graph, index, scope) if self._trial.order == "independent" else None
-            if rows and (steps := self._steps(rows)):
-                scope[rows.name] = steps.taken(rows.output, self._directions())
-                return
-            for name, size in self._sizes(graph, index, scope).items():
-                x = np.asarray(scope[name])
-                scope[name] = shifted(x, size * self._directions()(x))
+            if rows := Rows.of(graph, index, scope):
+                signs = self._directions()
+                scope[rows.name] = rows.moved(partial(self._lean, graph, index, lambda: signs))
+            else:
+                self._lean(graph, index, self._directions, scope)
 
-    def _steps(self, rows: Rows) -> Steps | None:
-        return Steps.of(rows, lambda x: self._sizes(rows.graph, rows.index, x).get(rows.name))
-
-    def _sizes(self, graph: Graph, index: int, scope: Scope) -> dict[str, Array]:
-        """Return how far each element of a node's outputs moves."""
-        (budgets, leans), sizes = self._budgets(graph, index, scope), {}
+    def _lean(
+        self, graph: Graph, index: int, directions: Callable[[], _Signs], scope: dict[str, Operand]
+    ) -> None:
+        budgets, leans = self._budgets(graph, index, scope)
         for name, budget in budgets.items():
             if budget is None or (x := np.asarray(scope[name])).shape != budget.each.shape:
                 continue
             size = np.minimum(leans[name], budget.each) if name in leans else budget.each / 2
             if self._trial.way == "scatter" and budget.rms is not None:
                 size = np.maximum(size, budget.rms) if name in leans else budget.rms
-            size = np.where(size < UNBOUNDED / 2, size, 0)
-            is_long_sum = budget.rms is not None
-            sizes[name] = size if is_long_sum else sparing_whole_numbers(x, size, self._precision)
-        return sizes
+            step = np.where(size < UNBOUNDED / 2, size, 0) * directions()(x)
+            if budget.rms is None:
+                step = sparing_whole_numbers(x, step, self._precision)
+            scope[name] = shifted(x, step)
 
     def _budgets(self, graph: Graph, index: int, scope: Scope) -> tuple[Budgets, dict[str, Array]]:
         """Return a node's budgets, and the bias budgets that it has if it adds up terms."""
@@ -155,7 +152,7 @@ class _Leaner:
         may_lean = any(budgets.values()) and node.sums.has_sums
         return budgets, node_bias_budgets(node, names, order) if may_lean else {}
 
-    def _directions(self) -> Callable[[Array], Array]:
+    def _directions(self) -> _Signs:
         """Choose the signs of one output's steps, as a function of any part of it."""
         trial = self._trial
         if trial.way == "scatter":

@@ -1,6 +1,6 @@
 """Lets a few rows stand for a large node, whose budgets take many times its own work to find."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,15 +8,18 @@ import numpy as np
 
 from onnx_conformance.cases.facts import facts_of
 from onnx_conformance.cases.models.graph import Graph
+from onnx_conformance.kernels.blocks import tiles
 from onnx_conformance.kernels.datatypes import Array, DataType
 from onnx_conformance.kernels.errors import InvalidInput, Unsupported
 from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import widen, widen_narrow
+from onnx_conformance.kernels.values import Operand, tensors_in
 
 _FEWEST_ROWS, _FEWEST_ELEMENTS = 8, 2**15  # in a sample
 _LARGE = 8  # times its sample
 _WORST_ROWS = 3  # by each measure
 _BLOCK = 2**16  # elements, which fit the processor's cache
+_STRETCH = 2**18  # elements, which are as good a sample for a long sum's drift as all
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,16 @@ class Rows:
         cut = (*self.inputs, self.name)
         return read | {x: np.take(np.asarray(self.scope[x]), rows, -2) for x in cut}
 
+    def moved(self, move: Callable[[dict[str, Operand]], None]) -> Array:
+        """Let `move` change the output in the values of one stretch of rows after another."""
+        whole = set(self.graph.reads(self.index)) - set(self.inputs)
+        shared = sum(x.size for name in whole for x in tensors_in(self.scope.get(name)))
+        result, rows = np.empty_like(self.output), np.arange(self.output.shape[-2])
+        for span in row_spans(result, max(_STRETCH, _LARGE * shared)):  # each works on those again
+            move(values := dict(self.values(rows[span])))
+            result[..., span, :] = values[self.name]
+        return result
+
     def _gives_its_rows(self) -> bool:
         given = dict(self.values(self.spaced))
         wanted = np.asarray(given.pop(self.name))
@@ -108,6 +121,5 @@ def _row_count(value: object) -> int:
     return int(value.shape[-2]) if isinstance(value, np.ndarray) and value.ndim > 1 else 0
 
 
-def row_spans(x: Array) -> Iterator[slice]:
-    step = max(_BLOCK * x.shape[-2] // x.size, 1)
-    return (slice(start, start + step) for start in range(0, x.shape[-2], step))
+def row_spans(x: Array, elements: int = _BLOCK) -> Iterator[slice]:
+    return (span for (span,) in tiles(x.shape[-2:-1], elements * x.shape[-2] // x.size))

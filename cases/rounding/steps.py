@@ -1,17 +1,19 @@
 """Estimates how far a trial moves each element of a large node, from a few of its rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from onnx_conformance.cases.case import Precision
+from onnx_conformance.cases.rounding.error_model import UNBOUNDED
+from onnx_conformance.cases.rounding.propagation import own_budgets
 from onnx_conformance.cases.rounding.rows import Rows, row_spans
+from onnx_conformance.cases.rounding.signs import random_signs
 from onnx_conformance.kernels.datatypes import Array, DataType
-from onnx_conformance.kernels.evaluator import Scope
 from onnx_conformance.kernels.rounding import round_to, widen, widen_narrow
 
 _FEWEST_COLUMNS = 16  # whose mean says how large a row is
-_WORST_FIT = 2
+_MOST_OVER, _MOST_UNDER = 2, 4  # only the first could hide a wrong answer
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,16 @@ class Steps:
 
     @staticmethod
     @np.errstate(all="ignore")
-    def of(rows: Rows, amounts: Callable[[Scope], Array | None]) -> "Steps | None":
-        """Fit the true `amounts` of a sample. Returns None if one of its rows fits badly."""
+    def of(rows: Rows, precision: Precision | None) -> "Steps | None":
+        """Fit a sample's budgets, unless they leave something open or a row fits badly."""
         output = rows.output
         if output.shape[-1] < _FEWEST_COLUMNS:
             return None
         values = rows.values(np.union1d(rows.spaced, _least_and_largest(output)))
-        if (amount := amounts(values)) is None:
+        budget = own_budgets(rows.graph, rows.index, values, precision)[rows.name]
+        if budget is None or budget.shift is not None or budget.each.max() > UNBOUNDED / 2:
             return None
+        amount = budget.each if budget.rms is None else budget.rms
         size = np.abs(widen(np.asarray(values[rows.name])))
         shares = amount / size
         if not (shares := shares[np.isfinite(shares) & (shares > 0)]).size:
@@ -40,19 +44,19 @@ class Steps:
         usual = usual.astype(widen_narrow(output[:0]).dtype)
         steps = Steps(usual, float(shares.min()), float(shares.max()))
         fitted, true = (np.square(x).sum(-1, where=size > 0) for x in (steps._for(size), amount))
-        is_near = (fitted <= _WORST_FIT**2 * true) & (true <= _WORST_FIT**2 * fitted)
+        is_near = (fitted <= _MOST_OVER**2 * true) & (true <= _MOST_UNDER**2 * fitted)
         return steps if is_near.all() else None
 
     def fits(self, x: Array) -> bool:
         """Whether the output still has its columns, which an earlier flip may have changed."""
         return x.ndim > 1 and x[..., :1, :].shape == self.usual.shape
 
-    def taken(self, x: Array, signs: Callable[[Array], Array]) -> Array:
-        """Move each element by its step, to the side that `signs` gives for each block of rows."""
+    def taken(self, x: Array, rng: np.random.Generator) -> Array:
+        """Move each element by its step, to a random side."""
         moved = np.empty_like(x)
         for span in row_spans(x):
             step = self._for(np.abs(y := widen_narrow(x[..., span, :])))
-            step *= signs(y)
+            step *= random_signs(rng, y.shape)
             step += y
             block = round_to(step, DataType.of(x))
             is_finite = np.isfinite(block)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -226,17 +226,10 @@ class _Runs:
         return budgets
 
     def steps(self, place: Place, scope: Scope) -> Steps | None:
-        """Estimate the budgets of a large node from some rows, unless those leave any open."""
-
-        def amounts(values: Scope) -> Array | None:
-            [budget] = own_budgets(*place[:2], values, self.precision).values()
-            if budget is None or budget.shift is not None or budget.each.max() > UNBOUNDED / 2:
-                return None
-            return budget.each if budget.rms is None else budget.rms
-
+        """Estimate the budgets of a large node from some of its rows."""
         if place not in self._steps:
             rows = Rows.of(*place[:2], scope)
-            self._steps[place] = Steps.of(rows, amounts) if rows else None
+            self._steps[place] = Steps.of(rows, self.precision) if rows else None
         return self._steps[place]
 
     @cached_property
@@ -313,8 +306,11 @@ class _Disturber:
             if trial.may_estimate and (steps := runs.steps(place, scope)):
                 [name] = graph.writes(index)
                 if steps.fits(x := np.asarray(scope[name])):
-                    scope[name] = steps.taken(x, lambda block: random_signs(self._rng, block.shape))
+                    scope[name] = steps.taken(x, self._rng)
                     return
+            if not trial.may_estimate and (rows := Rows.of(graph, index, scope)):
+                scope[rows.name] = rows.moved(partial(self._disturb_rows, rows))
+                return
             budgets = runs.budgets(place, scope, trial.order)
             reaches = runs.reaches(place, scope) if trial.is_forced and not has_kink else {}
             nudges = {name: reach * self._signs(reach.shape) for name, reach in reaches.items()}
@@ -328,9 +324,17 @@ class _Disturber:
             may_miss = trial.is_forced and not facts_of(op).is_correctly_rounded
             may_miss = may_miss and any(_has_fractions(scope[x]) for x in graph.reads(index)[:1])
             may_miss |= facts_of(op).normalizes  # two values give 1 and -1, but not exactly
-            for name, budget in budgets.items():
-                if budget is not None and (x := np.asarray(scope[name])).shape == budget.each.shape:
-                    scope[name] = self._disturbed(x, budget, may_miss)
+            self._disturb(scope, budgets, may_miss)
+
+    def _disturb_rows(self, rows: Rows, values: dict[str, Operand]) -> None:
+        graph, index = rows.graph, rows.index
+        budgets = own_budgets(graph, index, values, self._runs.precision, self._trial.order)
+        self._disturb(values, budgets, facts_of(graph.nodes[index].op_type).normalizes)
+
+    def _disturb(self, scope: dict[str, Operand], budgets: Budgets, may_miss: bool) -> None:
+        for name, budget in budgets.items():
+            if budget is not None and (x := np.asarray(scope[name])).shape == budget.each.shape:
+                scope[name] = self._disturbed(x, budget, may_miss)
 
     def _signs(self, shape: tuple[int, ...]) -> Array | int:
         """Draw directions. One pair of trials moves all alike, as a function's error may."""

@@ -59,18 +59,19 @@ def _stored(
     if not isinstance(value, Tensor) or not (budget or value.data_type.is_inexact):
         return value, None, None
     # An exact float beside an inexact one needs zeros, or it would get the case's tolerance.
-    budget, extra = budget or OutputBudget(np.zeros(value.shape)), np.zeros(())
+    budget, extra = budget or OutputBudget(np.zeros(value.shape)), None
     with np.errstate(all="ignore"):
         if least and value.data_type.is_inexact:
             extra = np.nan_to_num(least.at(as_number(value.numpy())), posinf=0)
         if budget.shift is not None:
             shifted = np.asarray(as_number(value.numpy()) + budget.shift)
             value = Tensor.from_numpy(round_to(shifted, value.data_type))
-        rms = None if budget.rms is None else _as_tensor(budget.rms + extra)
-        return value, _as_tensor(budget.each + extra), rms
+        rms = None if budget.rms is None else _as_tensor(budget.rms, extra)
+        return value, _as_tensor(budget.each, extra), rms
 
 
-def _as_tensor(amount: Array) -> Tensor:
+def _as_tensor(amount: Array, extra: Array | None) -> Tensor:
+    amount = np.asarray(amount if extra is None else amount + extra, np.float64)
     return Tensor.borrow(DataType.DOUBLE, amount.shape, amount.ravel().data)
 
 
