@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -128,6 +129,7 @@ def with_biases(
     outputs: Sequence[Value],
     comparison: Comparison,
     precisions: Sequence[Precision | None],
+    most_trials: int | None = None,
 ) -> Comparison:
     """Add to a comparison that found nothing each output whose errors lean too far one way.
 
@@ -150,7 +152,7 @@ def with_biases(
             if bias := _worst_bias(pair, least):
                 leaning[pair] = bias
     is_known = bool(held.bias_budgets)
-    for wider in limits.bias_budgets(held, precisions) if leaning else ():
+    for wider in islice(limits.bias_budgets(held, precisions), most_trials if leaning else 0):
         is_known = True
         again = {
             x: _worst_bias(x, sampled(wider[x.output])) if x.output in wider else None

@@ -17,12 +17,14 @@ from onnx_conformance.cases.rounding.widening import (
     widenings,
     with_few_trials,
 )
-from onnx_conformance.kernels.values import Value
+from onnx_conformance.kernels.values import Value, tensors_in
 from onnx_conformance.reports.results import PRECISIONS, Verdict
 from onnx_conformance.runner.judging.comparison import Comparison, compare
 from onnx_conformance.runner.judging.limits import broken_limits, catches_plain_bias, with_biases
 
 _FAR_OFF = 100  # times its budget
+# Over so many elements chance evens out, and the first trials, in which all nodes lean alike, do.
+_LARGE, _TRIALS_OF_A_LARGE_GUESS = 2**18, 2
 
 
 class JudgedData(NamedTuple):
@@ -189,7 +191,9 @@ def _passes_in(case: Case, data: DataSet, outputs: Sequence[Value], precision: P
             return False
     if any(broken_limits(case, data, outputs, precision)):
         return False
-    return not with_biases(case, wider, outputs, comparison, [precision]).differences
+    size = sum(x.element_count for value in outputs for x in tensors_in(value))
+    trials = _TRIALS_OF_A_LARGE_GUESS if size >= _LARGE else None
+    return not with_biases(case, wider, outputs, comparison, [precision], trials).differences
 
 
 def _compare(case: Case, data: DataSet, outputs: Sequence[Value]) -> Comparison:

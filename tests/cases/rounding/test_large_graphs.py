@@ -6,6 +6,9 @@ from nodes import normal
 from small_cases import expected, graph_of
 from verdicts import status_of
 
+from onnx_conformance.kernels.values import to_value
+from onnx_conformance.runner.judging.values import explaining_precision
+
 f16, f32 = np.float16, np.float32
 LAST_NODES = {
     "y = Relu(p)": lambda p: np.maximum(p, 0),
@@ -45,3 +48,11 @@ def test_each_row_has_a_budget_of_its_own_size():
     wrong = expected(case)[0].copy()
     wrong[1005] *= f32(1.0001)
     assert status_of(case, wrong) == "mismatch"
+
+
+def test_a_large_graph_is_told_which_precision_explains_it():
+    a, b = normal(0, (8192, 64)), normal(1, (64, 32))
+    case, _ = product_then("y = Relu(p)", a, b)
+    y = np.maximum(product_then("y = Relu(p)", a.astype(f16), b.astype(f16))[1], 0).astype(f32)
+    hints = [explaining_precision(case, [[to_value(x)]], None) for x in (y, y * f32(1.05))]
+    assert hints == ["tf32", None]  # which has the digits of float16
