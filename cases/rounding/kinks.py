@@ -20,7 +20,11 @@ def bent_inputs(graph: Graph, index: int, scope: Scope) -> dict[str, Array]:
 
 
 def bend(
-    graph: Graph, index: int, scope: dict[str, Operand], reaches: Mapping[str, Array], share: float
+    graph: Graph,
+    index: int,
+    scope: dict[str, Operand],
+    reaches: Mapping[str, Array],
+    share: Array | float,
 ) -> None:
     """Add to a node's output a share of how far it leaves a straight line within these reaches."""
     [output] = graph.writes(index)

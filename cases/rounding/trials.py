@@ -66,7 +66,7 @@ class _Trial:
 
 _NATURAL = [_Trial(number, "independent" if number < 8 else "any") for number in range(10)]
 _MEASURING_KINKS = _NATURAL[4:]  # that takes a run of its own, and most answers pass sooner
-_BENDING = _Trial(10, only_bends=True)
+_BENDING = [_Trial(number, only_bends=True) for number in (20, 21)]
 _FORCED = [_Trial(number, is_forced=True) for number in range(12, 18)]
 
 
@@ -120,7 +120,7 @@ def propagated_budgets(
 
 def _trials(part: Part) -> Iterator[_Trial]:
     yield from _NATURAL
-    yield from [_BENDING] * any(facts_of(node.op_type).has_kink for node in part.operations())
+    yield from _BENDING if any(facts_of(x.op_type).has_kink for x in part.operations()) else ()
     yield from _FORCED if flips.may_flip(part) else ()
 
 
@@ -298,8 +298,9 @@ class _Disturber:
         with np.errstate(all="ignore"):
             has_kink = facts_of(op).has_kink
             if trial.only_bends:
-                if has_kink:
-                    bend(graph, index, scope, runs.reaches(place, scope), 1 / _MARGIN)
+                if has_kink:  # to random sides, or a later sum would add up what is rare
+                    signs = self._signs(np.asarray(scope[graph.writes(index)[0]]).shape)
+                    bend(graph, index, scope, runs.reaches(place, scope), signs / _MARGIN)
                 return
             if has_kink and trial in _MEASURING_KINKS:
                 runs.reaches(place, scope)

@@ -6,6 +6,7 @@ from nodes import normal
 from small_cases import expected, graph_of
 from verdicts import status_of
 
+from onnx_conformance.cases.rounding.widening import widenings
 from onnx_conformance.kernels.values import to_value
 from onnx_conformance.runner.judging.values import explaining_precision
 
@@ -56,3 +57,11 @@ def test_a_large_graph_is_told_which_precision_explains_it():
     y = np.maximum(product_then("y = Relu(p)", a.astype(f16), b.astype(f16))[1], 0).astype(f32)
     hints = [explaining_precision(case, [[to_value(x)]], None) for x in (y, y * f32(1.05))]
     assert hints == ["tf32", None]  # which has the digits of float16
+
+
+def test_what_may_cross_a_kink_does_not_add_up_in_a_later_sum():
+    last = "r = Relu(p)  rows = Constant<value_ints = [0]>()  y = ReduceMean(r, rows)"
+    case, _ = product_then(last, normal(0, (256, 16)), normal(1, (16, 32)))
+    widened = list(widenings(case, case.data_sets[0], "bfloat16"))
+    before, after = (widened[trial].rms_budgets[0].numpy() for trial in (9, -1))
+    assert len(widened) > 10 and after.sum() < 1.05 * before.sum()
